@@ -1,0 +1,1 @@
+//! Actors, queues, scheduling and the ledger.

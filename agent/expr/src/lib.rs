@@ -1,0 +1,1 @@
+//! NiFi Expression Language, with Java's dates, numbers and regular expressions.

@@ -1,0 +1,1 @@
+//! Processors that read, write and route on attributes.

@@ -1,0 +1,1 @@
+//! Processors that make and merge content.

@@ -1,0 +1,1 @@
+//! HTTP processors and the OAuth2 service.

@@ -1,0 +1,1 @@
+//! A compressed, checkpointed log of queues and keyed state.

@@ -1,0 +1,1 @@
+//! Runs processors through the real parser and engine in tests.

@@ -1,0 +1,1 @@
+//! TLS, proxies and time-outs.

@@ -1,0 +1,1 @@
+//! Benchmarks beside Fluent Bit and rsyslog.
