@@ -1,0 +1,99 @@
+//! Outgoing connections.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use rustls::pki_types::ServerName;
+use tokio::net::{TcpStream, lookup_host};
+use tokio_rustls::TlsConnector;
+
+use crate::stream::tune;
+use crate::{Proxy, Stream, Tls, explain};
+
+/// Connects to `host`: a name or an address, with or without IPv6's brackets.
+///
+/// `timeout` covers the name look-up, the proxy and the TLS handshake. Errors name the destination.
+pub async fn connect(
+    host: &str,
+    port: u16,
+    tls: Option<&Tls>,
+    proxy: Option<&Proxy>,
+    timeout: Duration,
+) -> io::Result<Stream> {
+    attempt(host, port, proxy, timeout, async {
+        let socket = open(host, port, proxy, timeout).await?;
+        let Some(tls) = tls else { return Ok(Stream::plain(socket)) };
+        let secured = TlsConnector::from(tls.client_config()?).connect(server_name(host)?, socket).await;
+        Ok(Stream::secured(secured.map_err(explain)?.into()))
+    })
+    .await
+}
+
+/// Like [`connect`] without TLS, for a thread that may block.
+pub fn connect_blocking(
+    host: &str,
+    port: u16,
+    proxy: Option<&Proxy>,
+    timeout: Duration,
+) -> io::Result<std::net::TcpStream> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?;
+    let socket = runtime.block_on(attempt(host, port, proxy, timeout, open(host, port, proxy, timeout)));
+    let socket = socket.and_then(TcpStream::into_std);
+    // A name look-up cannot be cancelled, and must not be waited for.
+    runtime.shutdown_background();
+    socket.and_then(|socket| socket.set_nonblocking(false).map(|()| socket))
+}
+
+/// The name that the certificate of `host` must bear.
+pub fn server_name(host: &str) -> io::Result<ServerName<'static>> {
+    ServerName::try_from(bare(host).to_owned()).map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))
+}
+
+async fn attempt<T>(
+    host: &str,
+    port: u16,
+    proxy: Option<&Proxy>,
+    timeout: Duration,
+    steps: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    within(timeout, steps).await.map_err(|error| {
+        let route = proxy.map(|proxy| format!(" through {}", authority(&proxy.host, proxy.port))).unwrap_or_default();
+        io::Error::new(error.kind(), format!("cannot connect to {}{route}: {error}", authority(host, port)))
+    })
+}
+
+pub(crate) async fn within<T>(limit: Duration, steps: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    let late = |_| Err(io::Error::new(io::ErrorKind::TimedOut, format!("timed out after {limit:?}")));
+    tokio::time::timeout(limit, steps).await.unwrap_or_else(late)
+}
+
+async fn open(host: &str, port: u16, proxy: Option<&Proxy>, timeout: Duration) -> io::Result<TcpStream> {
+    let Some(proxy) = proxy else { return dial(host, port, timeout).await };
+    let mut socket = dial(&proxy.host, proxy.port, timeout).await?;
+    proxy.tunnel(&mut socket, bare(host), port).await?;
+    Ok(socket)
+}
+
+/// Tries each address of `host` for a share of the time, so that one which swallows packets (often IPv6 on a
+/// mobile link) leaves time for the next.
+async fn dial(host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
+    let addresses: Vec<SocketAddr> = lookup_host((bare(host), port)).await?.collect();
+    let share = timeout / addresses.len().clamp(1, 3) as u32;
+    let mut failure = io::Error::new(io::ErrorKind::NotFound, "the name has no address");
+    for address in addresses {
+        match within(share, TcpStream::connect(address)).await {
+            Ok(socket) => return tune(&socket).map(|()| socket),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
+fn bare(host: &str) -> &str {
+    host.trim_matches(['[', ']'])
+}
+
+pub(crate) fn authority(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{}]:{port}", bare(host)) } else { format!("{host}:{port}") }
+}
