@@ -1,0 +1,107 @@
+//! What an agent says about itself.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Status {
+    pub running: bool,
+    pub ledger: Ledger,
+    pub queues: Vec<QueueStatus>,
+    /// Empty for a stopped agent.
+    pub processors: Vec<ProcessorStatus>,
+    /// The most recent ones, oldest first.
+    pub faults: Vec<Fault>,
+    pub store: StoreStatus,
+}
+
+/// Where every item went, since the data directory was made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// Taken in by sources.
+    pub accepted: u64,
+    /// Made from other items: copies, children, merges, responses.
+    pub created: u64,
+    /// Confirmed by a destination.
+    pub delivered: u64,
+    /// Ended after serving its purpose, such as the parts of a merge.
+    pub consumed: u64,
+    /// Counted from the queues themselves, parked ones included.
+    pub queued: u64,
+    /// Counted from the dead-letter queue itself.
+    pub dead_lettered: u64,
+    /// By cause.
+    pub dropped: BTreeMap<String, u64>,
+}
+
+impl Ledger {
+    pub fn entered(&self) -> u64 {
+        self.accepted + self.created
+    }
+
+    pub fn accounted_for(&self) -> u64 {
+        self.delivered + self.consumed + self.queued + self.dead_lettered + self.dropped.values().sum::<u64>()
+    }
+
+    pub fn adds_up(&self) -> bool {
+        self.entered() == self.accounted_for()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QueueStatus {
+    pub id: String,
+    pub name: String,
+    pub kind: QueueKind,
+    pub items: u64,
+    /// Of content and attributes, before compression; an estimate for what is on disk.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QueueKind {
+    Connection,
+    /// It holds data, but the flow no longer has its connection.
+    Parked,
+    DeadLetter,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProcessorStatus {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// Inputs finished since the flow was loaded.
+    pub taken: u64,
+    /// Items sent on or delivered since then.
+    pub sent: u64,
+    pub restarts: u64,
+    /// Why it may not run, if it is held back by a full store or queue.
+    pub held: Option<String>,
+    /// Why it is backing off, if it is.
+    pub fault: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    pub component: String,
+    pub message: String,
+    pub count: u64,
+    /// Milliseconds since 1970.
+    pub first: u64,
+    pub last: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StoreStatus {
+    pub used_bytes: u64,
+    /// Zero for a stopped agent.
+    pub quota_bytes: u64,
+    /// Whether sources are held by the quota or a full disk.
+    pub full: bool,
+    /// Since the agent started.
+    pub written_bytes: u64,
+    pub checkpoints: u64,
+}
