@@ -1,1 +1,0 @@
-//! Benchmarks beside Fluent Bit and rsyslog.

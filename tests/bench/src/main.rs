@@ -1,0 +1,95 @@
+//! Measures weir beside Fluent Bit and rsyslog. This process generates the input and receives the output.
+
+mod agent;
+mod inputs;
+mod receiver;
+mod report;
+mod tally;
+mod workloads;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+
+use agent::{Agent, Trial};
+use report::Measure;
+use workloads::Workload;
+
+/// Measures weir beside Fluent Bit and rsyslog, and prints a Markdown table.
+///
+/// Fluent Bit is found through PATH or the variable FLUENT_BIT. Fails if weir loses an event, never on a time.
+#[derive(Parser)]
+#[command(name = "benchmark", bin_name = "tests/benchmark", args_override_self = true)]
+struct Options {
+    /// What to run [default: everything]
+    workloads: Vec<Workload>,
+    /// Runs of each agent, in turn; the table shows their median
+    #[arg(long, default_value_t = 3)]
+    runs: usize,
+    /// Multiplies every input; 10 gives ten times the backlog
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    /// Decides the generated input
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Run this agent alone
+    #[arg(long, value_name = "AGENT")]
+    only: Option<Agent>,
+    /// The weir binary
+    #[arg(long, value_name = "FILE", default_value = "target/release/weir")]
+    weir: PathBuf,
+    /// Words to put before weir's command, such as "perf record -g -o perf.data"
+    #[arg(long, value_name = "WORDS", default_value = "", hide_default_value = true)]
+    prefix: String,
+    /// Readings in `trickle`; each costs a sync
+    #[arg(long, value_name = "COUNT", default_value_t = 100_000)]
+    trickle_readings: usize,
+    /// How long `idle` is watched
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    idle_seconds: u64,
+    /// Where inputs and buffers go; it must be on a real disk
+    #[arg(long, default_value = "/var/tmp")]
+    dir: PathBuf,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let workloads = if options.workloads.is_empty() { Workload::value_variants() } else { &options.workloads };
+
+    let mut agents = Vec::new();
+    for &agent in Agent::value_variants() {
+        let wanted = options.only.is_none_or(|only| only == agent);
+        if !wanted || !workloads.iter().any(|workload| workload.agents().contains(&agent)) {
+            continue;
+        }
+        if let Err(advice) = agent.program(&options) {
+            eprintln!("{} is missing: {advice}", agent.name());
+            if agent == Agent::Weir || options.only.is_some() {
+                return ExitCode::FAILURE;
+            }
+        } else {
+            agents.push(agent);
+        }
+    }
+
+    let mut table = report::header(&agents);
+    let mut weir_lost_events = false;
+    for workload in workloads {
+        let name = workload.to_possible_value().expect("every workload has a name").get_name().to_owned();
+        let run = workload.prepare(&options);
+        let mut runs = Vec::new();
+        for _ in 0..options.runs {
+            for &agent in workload.agents().iter().filter(|agent| agents.contains(agent)) {
+                let figures = run(Trial::new(agent, &options));
+                eprintln!("{name}, {}: {}", agent.name(), report::describe(&figures));
+                weir_lost_events |=
+                    agent == Agent::Weir && figures.iter().any(|&(measure, n)| measure == Measure::LOST && n > 0.0);
+                runs.push((agent, figures));
+            }
+        }
+        table += &report::rows(&name, &agents, &runs);
+    }
+    print!("{table}");
+    if weir_lost_events { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}

@@ -1,0 +1,19 @@
+//! Processes, servers and measurements shared by the end-to-end tests and the benchmarks.
+//!
+//! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
+
+mod disk;
+mod http;
+mod mosquitto;
+mod port;
+mod process;
+mod publisher;
+mod wait;
+
+pub use disk::allocated_bytes;
+pub use http::Poster;
+pub use mosquitto::Mosquitto;
+pub use port::{free_port, wait_for_port};
+pub use process::{Process, Signal, Usage, command, find_program};
+pub use publisher::Publisher;
+pub use wait::{PATIENCE, wait_until};
