@@ -1,0 +1,145 @@
+//! The store's only way to the file system.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Advice, FallocateFlags};
+use rustix::io::Errno;
+
+use crate::Error;
+
+/// One flat directory. A change to its entries is durable only after [`Disk::sync_directory`].
+pub trait Disk: Send + Sync {
+    fn list(&self) -> io::Result<Vec<String>>;
+    /// Makes an empty file, or empties the one of that name.
+    fn create(&self, name: &str) -> io::Result<Box<dyn DiskFile>>;
+    fn open(&self, name: &str) -> io::Result<Box<dyn DiskFile>>;
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    fn remove(&self, name: &str) -> io::Result<()>;
+    fn sync_directory(&self) -> io::Result<()>;
+    /// Free bytes on the file system.
+    fn available(&self) -> io::Result<u64>;
+}
+
+/// An open file. A change is durable only after [`DiskFile::sync`].
+pub trait DiskFile: Send + Sync {
+    fn size(&self) -> io::Result<u64>;
+    /// Fills `buffer`, or fails with `UnexpectedEof`.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    /// Grows the file to at least `size` with zeros that have their room on the disk.
+    fn allocate(&self, size: u64) -> io::Result<()>;
+    fn truncate(&self, size: u64) -> io::Result<()>;
+    /// After a failure any unsynced write may be lost, whatever later syncs say. Reads then show what was kept.
+    fn sync(&self) -> io::Result<()>;
+}
+
+/// The room that a file of `size` bytes takes on a common file system.
+pub(crate) fn allocated(size: u64) -> u64 {
+    size.next_multiple_of(4096)
+}
+
+/// A directory of the real file system, locked against other agents while this value lives.
+pub struct RealDisk {
+    path: PathBuf,
+    directory: File,
+}
+
+impl RealDisk {
+    /// Creates the directory, private to the user, if it is absent.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        let path = std::path::absolute(dir)?;
+        let absent = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        for parent in path.ancestors().skip(1).take(absent) {
+            File::open(parent)?.sync_all()?;
+        }
+        let directory = File::open(&path)?;
+        match directory.try_lock() {
+            Ok(()) => Ok(Self { path, directory }),
+            Err(TryLockError::WouldBlock) => Err(Error::Locked(path)),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+
+    fn file(&self, name: &str, create: bool) -> io::Result<Box<dyn DiskFile>> {
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create(create).truncate(create).mode(0o600);
+        Ok(Box::new(RealFile(options.open(self.path.join(name))?)))
+    }
+}
+
+impl Disk for RealDisk {
+    fn list(&self) -> io::Result<Vec<String>> {
+        fs::read_dir(&self.path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    fn create(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
+        self.file(name, true)
+    }
+
+    fn open(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
+        self.file(name, false)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.path.join(from), self.path.join(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.path.join(name))
+    }
+
+    fn sync_directory(&self) -> io::Result<()> {
+        self.directory.sync_all()
+    }
+
+    fn available(&self) -> io::Result<u64> {
+        let statistics = rustix::fs::fstatvfs(&self.directory)?;
+        Ok(statistics.f_bavail.saturating_mul(statistics.f_frsize))
+    }
+}
+
+struct RealFile(File);
+
+impl DiskFile for RealFile {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.0.metadata()?.len())
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.0.read_exact_at(buffer, offset)
+    }
+
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all_at(bytes, offset)
+    }
+
+    fn allocate(&self, size: u64) -> io::Result<()> {
+        let start = self.size()?;
+        if size <= start {
+            return Ok(());
+        }
+        match rustix::io::retry_on_intr(|| rustix::fs::fallocate(&self.0, FallocateFlags::empty(), start, size - start))
+        {
+            // UBIFS and JFFS2, common on raw flash, have no fallocate.
+            Err(Errno::OPNOTSUPP) => (start..size)
+                .step_by(4096)
+                .try_for_each(|offset| self.write_at(offset, &[0; 4096][..(size - offset).min(4096) as usize])),
+            result => Ok(result?),
+        }
+    }
+
+    fn truncate(&self, size: u64) -> io::Result<()> {
+        self.0.set_len(size)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.0.sync_data().inspect_err(|_| {
+            // Linux marks the pages that it failed to write as clean, and would go on serving them.
+            let _ = rustix::fs::fadvise(&self.0, 0, None, Advice::DontNeed);
+        })
+    }
+}

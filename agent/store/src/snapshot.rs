@@ -1,0 +1,84 @@
+//! Snapshots of the index, kept in two copies so that damage to one costs nothing.
+
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use crate::blob::Shared;
+use crate::codec::verified;
+use crate::error::unless_gone;
+use crate::format::{self, HEADER_SIZE};
+use crate::index::Index;
+use crate::reserve::Reserve;
+use crate::{Disk, Error};
+
+pub(crate) const COPIES: [&str; 2] = ["a.index", "b.index"];
+const UNFINISHED: &str = "new.index";
+const BODY_START: usize = HEADER_SIZE as usize + 4;
+
+/// Where a snapshot stands in the log.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    /// Counts snapshots from 1.
+    pub generation: u64,
+    /// Replay starts in this journal segment, or in the next one after it.
+    pub tail_segment: u32,
+    /// Where in that segment, or 0 if it had not been started.
+    pub tail_offset: u64,
+    pub next_segment: u32,
+    /// The index's weight at the time.
+    pub weight: u64,
+}
+
+/// Returns the size of one copy.
+pub(crate) fn write(shared: &Shared, reserve: &mut Reserve, mark: &Mark, index: &Index) -> io::Result<u64> {
+    let mut bytes = format::header();
+    bytes.reserve(mark.weight as usize);
+    bytes.extend([0; 4]);
+    let mut bytes = postcard::to_extend(&(mark, index), bytes).map_err(io::Error::other)?;
+    let checksum = crc32fast::hash(&bytes[BODY_START..]);
+    bytes[HEADER_SIZE as usize..BODY_START].copy_from_slice(&checksum.to_le_bytes());
+    for name in COPIES {
+        reserve.spend_on(shared, bytes.len() as u64, || {
+            let file = shared.disk.create(UNFINISHED)?;
+            shared.write(&*file, 0, &bytes)?;
+            file.sync()?;
+            shared.disk.rename(UNFINISHED, name)
+        })?;
+    }
+    shared.disk.sync_directory()?;
+    Ok(bytes.len() as u64)
+}
+
+/// The newest sound snapshot, or an empty index if there is none.
+#[derive(Default)]
+pub(crate) struct Loaded {
+    pub mark: Mark,
+    pub index: Index,
+    pub size: u64,
+    /// A copy is damaged, missing or behind.
+    pub needs_repair: bool,
+}
+
+pub(crate) fn load(disk: &dyn Disk, damage: &mut Vec<String>) -> Result<Loaded, Error> {
+    let mut newest = Loaded::default();
+    let mut generations = [0; COPIES.len()];
+    for (name, generation) in COPIES.into_iter().zip(&mut generations) {
+        let Some(file) = unless_gone(disk.open(name))? else { continue };
+        let mut bytes = vec![0; usize::try_from(file.size()?).map_err(io::Error::other)?];
+        file.read_at(0, &mut bytes)?;
+        let body = format::check_header(name, &bytes)?.then(|| verified(&bytes[HEADER_SIZE as usize..]).ok());
+        let Some((mark, rest)) = body.flatten().and_then(|body| postcard::take_from_bytes::<Mark>(body).ok()) else {
+            damage.push(format!("{name}, one of the two copies of the index, is damaged"));
+            continue;
+        };
+        *generation = mark.generation;
+        if mark.generation > newest.mark.generation {
+            let index = postcard::from_bytes(rest).map_err(|_| format::damaged())?;
+            newest = Loaded { mark, index, size: bytes.len() as u64, needs_repair: false };
+        }
+    }
+    newest.index.count_loads();
+    newest.needs_repair = generations[0] != generations[1];
+    Ok(newest)
+}
