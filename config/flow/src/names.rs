@@ -5,6 +5,11 @@ pub fn normalize(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+/// A class name without its Java package or C++ namespace.
+pub fn without_package(class: &str) -> &str {
+    class.rsplit(['.', ':']).next().unwrap_or(class)
+}
+
 /// The candidate that `word` was most likely meant to be, if any is close.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 100;

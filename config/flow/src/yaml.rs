@@ -1,0 +1,226 @@
+//! YAML as a tree with line numbers, in which every scalar is text as it was written.
+
+use std::collections::{HashMap, HashSet};
+
+use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
+
+use crate::{Findings, Kind, Place};
+
+const MAX_DEPTH: usize = 64;
+/// Bounds the tree, with every anchor and alias counted as a copy.
+const MAX_TREE_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub line: usize,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Null,
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: String,
+    pub line: usize,
+    pub value: Node,
+}
+
+impl Node {
+    /// Whether it is null or has nothing in it.
+    pub fn is_blank(&self) -> bool {
+        match &self.shape {
+            Shape::Null => true,
+            Shape::Text(text) => text.trim().is_empty(),
+            Shape::List(items) => items.is_empty(),
+            Shape::Map(entries) => entries.is_empty(),
+        }
+    }
+
+    /// The items of a list. One value stands for a list of one.
+    pub fn items(&self) -> &[Node] {
+        match &self.shape {
+            Shape::List(items) => items,
+            _ if self.is_blank() => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// The bytes that a copy takes, and its depth.
+    fn measure(&self) -> (usize, usize) {
+        let around = |(bytes, depth): (usize, usize), key: &str, child: &Node| {
+            let (child_bytes, child_depth) = child.measure();
+            (bytes + key.len() + child_bytes, depth.max(child_depth + 1))
+        };
+        let bare = (size_of::<Entry>(), 0);
+        match &self.shape {
+            Shape::Null => bare,
+            Shape::Text(text) => (bare.0 + text.len(), 0),
+            Shape::List(items) => items.iter().fold(bare, |sum, item| around(sum, "", item)),
+            Shape::Map(entries) => entries.iter().fold(bare, |sum, entry| around(sum, &entry.key, &entry.value)),
+        }
+    }
+}
+
+/// Reads the one document in `text`. There is no tree if the syntax is broken.
+pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
+    let mut builder = Builder {
+        parser: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        bytes: 0,
+        before_references: positions_before_references(text),
+        findings,
+    };
+    let document = builder.document();
+    let last_line = text.lines().count().max(1);
+    document.map_err(|(line, message)| findings.error(Kind::Syntax, Place::line(line.min(last_line)), message)).ok()
+}
+
+/// The line and column of the blank before each ` #{`, which outside quotes starts a comment.
+fn positions_before_references(text: &str) -> HashSet<(usize, usize)> {
+    let mut positions = HashSet::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let mut column = 0;
+        for piece in line.split_inclusive(" #{") {
+            if let Some(before) = piece.strip_suffix(" #{") {
+                positions.insert((number, column + before.trim_end().chars().count()));
+            }
+            column += piece.chars().count();
+        }
+    }
+    positions
+}
+
+type Failure = (usize, String);
+
+struct Builder<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Node>,
+    bytes: usize,
+    before_references: HashSet<(usize, usize)>,
+    findings: &'a mut Findings,
+}
+
+impl<'a> Builder<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, Span), Failure> {
+        self.parser.next().unwrap_or(Ok((Event::StreamEnd, Span::default()))).map_err(|error| {
+            let advice = "check the indentation, and quote any value that has `: `, `#`, `{` or `*` in it";
+            (error.marker().line(), format!("this is not YAML ({}); {advice}", error.info()))
+        })
+    }
+
+    fn document(&mut self) -> Result<Node, Failure> {
+        let mut root = Node { line: 1, shape: Shape::Null };
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(root),
+                (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
+                (event, span) => match self.node(event, span, 0)? {
+                    node if node.is_blank() => {}
+                    node if root.is_blank() => root = node,
+                    node => return Err((node.line, "a second YAML document starts here; keep one flow a file".into())),
+                },
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Failure> {
+        let line = span.start.line();
+        self.spend(line, (size_of::<Entry>(), depth))?;
+        let (shape, anchor) = match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                if tag.as_ref().is_some_and(|tag| !tag.is_yaml_core_schema()) {
+                    return Err((line, "YAML tags are not read; quote a value that starts with `!`".into()));
+                }
+                let plain = style == ScalarStyle::Plain;
+                if plain && !text.is_empty() {
+                    self.refuse_swallowed_reference(span.end.line(), span.end.col());
+                }
+                let null = plain && tag.is_none() && matches!(&*text, "" | "~" | "null" | "Null" | "NULL");
+                (if null { Shape::Null } else { Shape::Text(text.into_owned()) }, anchor)
+            }
+            Event::SequenceStart(anchor, _) => (self.list(depth)?, anchor),
+            Event::MappingStart(anchor, _) => (self.map(depth)?, anchor),
+            Event::Alias(anchor) => {
+                let target = self.anchors.get(&anchor).ok_or((line, "an alias cannot contain itself".to_owned()))?;
+                let (shape, (bytes, height)) = (target.shape.clone(), target.measure());
+                self.spend(line, (bytes, depth + height))?;
+                (shape, 0)
+            }
+            _ => return Err((line, "the YAML ends too early".into())),
+        };
+        let node = Node { line, shape };
+        if anchor != 0 {
+            self.spend(line, node.measure())?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn spend(&mut self, line: usize, (bytes, depth): (usize, usize)) -> Result<(), Failure> {
+        self.bytes += bytes;
+        if depth > MAX_DEPTH {
+            Err((line, format!("the YAML is nested more than {MAX_DEPTH} levels deep")))
+        } else if self.bytes > MAX_TREE_BYTES {
+            Err((line, format!("the YAML and its aliases expand to over {} MiB", MAX_TREE_BYTES >> 20)))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Shape, Failure> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(Shape::List(items)),
+                (event, span) => items.push(self.node(event, span, depth + 1)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Shape, Failure> {
+        let (mut entries, mut merged, mut first_lines) = (Vec::new(), Vec::new(), HashMap::new());
+        loop {
+            let (key, key_span) = match self.next()? {
+                (Event::MappingEnd, _) => break,
+                (Event::Scalar(key, ..), span) => (key.into_owned(), span),
+                (_, span) => return Err((span.start.line(), "a key must be text; put it in quotes".into())),
+            };
+            let line = key_span.start.line();
+            let (event, span) = self.next()?;
+            let mut value = self.node(event, span, depth + 1)?;
+            if let Shape::Null = value.shape {
+                value.line = line;
+                self.refuse_swallowed_reference(line, key_span.end.col() + ":".len());
+            }
+            if key == "<<" {
+                for source in value.items() {
+                    let Shape::Map(inherited) = &source.shape else {
+                        return Err((line, "`<<` merges only mappings".into()));
+                    };
+                    merged.extend_from_slice(inherited);
+                }
+            } else if let Some(first) = first_lines.get(&key) {
+                let message = format!("`{key}` is given twice, first on line {first}; remove or rename one");
+                self.findings.error(Kind::Syntax, Place::line(line), message);
+            } else {
+                first_lines.insert(key.clone(), line);
+                entries.push(Entry { key, line, value });
+            }
+        }
+        entries.extend(merged.into_iter().filter(|entry| first_lines.insert(entry.key.clone(), entry.line).is_none()));
+        Ok(Shape::Map(entries))
+    }
+
+    fn refuse_swallowed_reference(&mut self, line: usize, column: usize) {
+        if self.before_references.contains(&(line, column)) {
+            let message = "YAML reads an unquoted `#{` as the start of a comment; put the value in quotes";
+            self.findings.error(Kind::Syntax, Place::line(line), message);
+        }
+    }
+}
