@@ -251,12 +251,12 @@ impl Blob {
         BlobRef { id: self.handle.id, len: self.len }
     }
 
-    /// Streams the content. Damage shows as an error of the kind `InvalidData`, `UnexpectedEof` or `NotFound`.
+    /// Streams the content. An error of the kind `InvalidData` means that it is damaged for good.
     pub fn reader(&self) -> io::Result<BlobReader> {
         let name = FileName::Blob(self.handle.id).to_string();
-        let file = self.handle.blobs.0.disk.open(&name)?;
+        let file = gone_as_damage(self.handle.blobs.0.disk.open(&name))?;
         let mut header = [0; HEADER_SIZE as usize];
-        file.read_at(0, &mut header)?;
+        gone_as_damage(file.read_at(0, &mut header))?;
         // The chunks have checksums of their own, so only the version matters.
         format::check_header(&name, &header).map_err(io::Error::other)?;
         Ok(BlobReader { blob: self.clone(), file, offset: HEADER_SIZE, decoded: 0, raw: Vec::new(), consumed: 0 })
@@ -267,6 +267,10 @@ impl fmt::Debug for Blob {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.reference().fmt(out)
     }
+}
+
+fn gone_as_damage<T>(result: io::Result<T>) -> io::Result<T> {
+    unless_gone(result)?.ok_or_else(format::damaged)
 }
 
 /// Writes a blob in constant memory. It buffers by itself, and `flush` does nothing.
@@ -348,7 +352,7 @@ impl BlobReader {
 impl BufRead for BlobReader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.consumed == self.raw.len() && self.decoded < self.blob.len {
-            self.read_chunk()?;
+            gone_as_damage(self.read_chunk())?;
         }
         Ok(&self.raw[self.consumed..])
     }

@@ -21,6 +21,8 @@ pub trait Disk: Send + Sync {
     fn sync_directory(&self) -> io::Result<()>;
     /// Free bytes on the file system.
     fn available(&self) -> io::Result<u64>;
+    /// The size of the file system.
+    fn capacity(&self) -> io::Result<u64>;
 }
 
 /// An open file. A change is durable only after [`DiskFile::sync`].
@@ -99,6 +101,11 @@ impl Disk for RealDisk {
     fn available(&self) -> io::Result<u64> {
         let statistics = rustix::fs::fstatvfs(&self.directory)?;
         Ok(statistics.f_bavail.saturating_mul(statistics.f_frsize))
+    }
+
+    fn capacity(&self) -> io::Result<u64> {
+        let statistics = rustix::fs::fstatvfs(&self.directory)?;
+        Ok(statistics.f_blocks.saturating_mul(statistics.f_frsize))
     }
 }
 

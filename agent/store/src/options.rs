@@ -4,6 +4,7 @@ pub struct Options {
     /// A segment is closed once it has reached this size.
     pub segment_size: u64,
     /// Room held in a file of its own, and given up when the disk is full so that the queues can still drain.
+    /// It never takes more than an eighth of the file system.
     pub reserve: u64,
 }
 

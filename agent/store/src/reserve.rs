@@ -20,8 +20,8 @@ pub(crate) struct Reserve {
 impl Reserve {
     pub fn open(shared: &Shared, wanted: u64) -> io::Result<Self> {
         let held = unless_gone(shared.disk.open(NAME).and_then(|file| file.size()))?.unwrap_or(0);
-        let reserve = Self { wanted, held };
-        shared.disk_full.store(held < wanted && !reserve.fits(&*shared.disk)?, Relaxed);
+        let reserve = Self { wanted: wanted.min(shared.disk.capacity()? / 8), held };
+        shared.disk_full.store(held < reserve.wanted && reserve.is_short(shared.disk.available()?), Relaxed);
         Ok(reserve)
     }
 
@@ -48,26 +48,31 @@ impl Reserve {
         }
     }
 
-    /// Takes back what was given up, once there is room to spare.
+    /// Takes back what was given up, as room appears.
     pub fn rebuild(&mut self, shared: &Shared) -> io::Result<()> {
         if self.held == self.wanted && !shared.disk_full.load(Relaxed) {
             return Ok(());
         }
-        let fits = self.fits(&*shared.disk)?;
-        if fits && self.held != self.wanted {
-            let file = unless_gone(shared.disk.open(NAME))?.map_or_else(|| shared.disk.create(NAME), Ok);
-            let resized = file.and_then(|file| {
-                if self.held > self.wanted { file.truncate(self.wanted) } else { file.allocate(self.wanted) }
-            });
-            shared.watch(resized)?;
-            self.held = self.wanted;
+        let available = shared.disk.available()?;
+        let disk_full = self.is_short(available);
+        let size = self.wanted.min(self.held + available / 4096 * 4096);
+        if size != self.held {
+            shared.watch(self.resize(&*shared.disk, size))?;
+            self.held = size;
         }
-        shared.disk_full.store(!fits, Relaxed);
+        shared.disk_full.store(disk_full, Relaxed);
         Ok(())
     }
 
+    fn resize(&self, disk: &dyn Disk, size: u64) -> io::Result<()> {
+        let file = unless_gone(disk.open(NAME))?.map_or_else(|| disk.create(NAME), Ok)?;
+        if size < self.held { file.truncate(size) } else { file.allocate(size) }?;
+        file.sync()?;
+        disk.sync_directory()
+    }
+
     /// The margin keeps intake from stopping again with the next checkpoint.
-    fn fits(&self, disk: &dyn Disk) -> io::Result<bool> {
-        Ok(disk.available()? >= self.wanted.saturating_sub(self.held) + self.wanted / 4)
+    fn is_short(&self, available: u64) -> bool {
+        available < self.wanted.saturating_sub(self.held) + self.wanted / 4
     }
 }

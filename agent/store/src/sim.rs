@@ -332,6 +332,10 @@ impl Disk for SimDisk {
     fn available(&self) -> io::Result<u64> {
         Ok(self.0.lock().available())
     }
+
+    fn capacity(&self) -> io::Result<u64> {
+        Ok(self.0.lock().capacity)
+    }
 }
 
 struct SimFile {

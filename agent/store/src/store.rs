@@ -238,6 +238,8 @@ impl Store {
     /// Creates a segment whose header and directory entry are durable.
     pub(crate) fn start_segment(&mut self, kind: SegmentKind) -> io::Result<OpenSegment> {
         let (shared, id) = (&*self.blobs.0, self.next_segment);
+        // A failed start may leave a file, so its id is spent. Recovery counts on segment 0, which is always a journal.
+        self.next_segment += u32::from(id > 0);
         let file = self.reserve.spend_on(shared, HEADER_SIZE, || {
             let file = shared.disk.create(&FileName::Segment(kind, id).to_string())?;
             shared.write(&*file, 0, &format::header())?;
@@ -246,7 +248,7 @@ impl Store {
         });
         let started = file.and_then(|file| shared.disk.sync_directory().map(|()| file));
         let file = started.inspect_err(|_| drop(shared.disk.remove(&FileName::Segment(kind, id).to_string())))?;
-        self.next_segment += 1;
+        self.next_segment = id + 1;
         self.segments.insert(id, Segment::new(kind, HEADER_SIZE));
         Ok(OpenSegment { id, file, end: HEADER_SIZE })
     }
