@@ -1,1 +1,12 @@
-//! End-to-end tests of the weir binary.
+//! Black-box tests of the `weir` binary, against real servers. Build the binary first, as `tests/run` does.
+#![cfg(test)]
+
+mod acknowledgement;
+mod clock;
+mod delivery;
+mod harness;
+mod mqtt;
+mod operation;
+mod rotation;
+mod storage;
+mod survival;

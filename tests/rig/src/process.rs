@@ -33,6 +33,7 @@ pub struct Usage {
     pub cpu: Duration,
     pub rss: u64,
     pub peak_rss: u64,
+    pub read: u64,
     /// Bytes of file pages dirtied, by `write` or through a mapping.
     pub written: u64,
     /// How often the living threads went to sleep, which is how often they woke.
@@ -95,6 +96,7 @@ impl Process {
             cpu: clock_getcpuclockid(self.pid).ok()?.now().ok()?.into(),
             rss: field(&proc.join("status"), "VmRSS:")? * 1024,
             peak_rss: field(&proc.join("status"), "VmHWM:")? * 1024,
+            read: field(&proc.join("io"), "rchar:")?,
             written: field(&proc.join("io"), "write_bytes:")?,
             wake_ups: threads.filter_map(|task| field(&task.path().join("status"), "voluntary_ctxt_switches:")).sum(),
         })

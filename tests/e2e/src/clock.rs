@@ -1,0 +1,89 @@
+//! A wall clock that cannot be trusted. libfaketime moves it for the agent alone, and leaves the monotonic clock be.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use weir_rig::wait_until;
+
+use crate::harness::{Agent, LISTEN, Nginx, item, post};
+
+/// `time` is in libfaketime's notation.
+fn set_clock(agent: &Agent, time: &str) {
+    fs::write(agent.path("clock.new"), time).unwrap();
+    fs::rename(agent.path("clock.new"), agent.path("clock")).unwrap();
+}
+
+fn agent_with_clock(time: &str) -> Agent {
+    let mut agent = Agent::new();
+    agent.env = vec![
+        // The dynamic linker expands $LIB.
+        ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1".into()),
+        ("FAKETIME_TIMESTAMP_FILE", agent.path("clock").display().to_string()),
+    ];
+    let switches = ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "FAKETIME_DISABLE_SHM", "NO_FAKE_STAT"];
+    agent.env.extend(switches.map(|name| (name, "1".into())));
+    set_clock(&agent, time);
+    agent
+}
+
+#[test]
+fn timers_keep_their_pace_when_the_clock_steps_by_years() {
+    const PERIOD: Duration = Duration::from_millis(200);
+    let server = Nginx::up();
+    let mut agent = agent_with_clock("@2030-06-01 00:00:00");
+    agent.set_flow(&[
+        r#"tick: { type: GenerateFlowFile, schedule: 200 ms, custom_text: "${now():format('yyyy')}" }"#,
+        &post("send", "tick", &server, ""),
+    ]);
+    let start = Instant::now();
+    agent.start();
+    for year in ["2030", "2041", "1999", "2035"] {
+        set_clock(&agent, &format!("@{year}-06-01 00:00:00"));
+        let ticks = || server.requests().iter().filter(|request| request.body == year.as_bytes()).count();
+        wait_until(&format!("the timer fires in {year}"), || ticks() >= 5);
+    }
+    let ticks = agent.finish().delivered;
+    assert!(PERIOD * (ticks as u32 - 1) <= start.elapsed(), "{ticks} ticks in {:?}", start.elapsed());
+}
+
+#[test]
+fn nothing_expires_when_the_clock_steps_by_years() {
+    let mut server = Nginx::down();
+    let mut agent = agent_with_clock("@1970-01-02 00:00:00");
+    let send = post(
+        "send",
+        "{ output: input, expiration: 1 hour }",
+        &server,
+        r#"dynamic: { X-Note: "${now():format('yyyy')}" }"#,
+    );
+    agent.set_flow(&[LISTEN, &send]);
+    agent.start();
+    for (number, year) in (0..).zip([2030, 1999, 2020, 2045]) {
+        agent.post(item(number));
+        set_clock(&agent, &format!("@{year}-06-01 00:00:00"));
+        if number % 2 == 1 {
+            agent.crash_and_restart();
+        }
+    }
+    server.start();
+    server.arrivals.assert_exactly(4);
+    assert_eq!(server.requests()[3].note, "2045", "libfaketime is installed and works");
+    agent.finish();
+}
+
+#[test]
+fn a_boot_in_1970_buffers_names_the_cause_and_connects_once_the_clock_is_set() {
+    let mut server = Nginx::with_tls();
+    let mut agent = agent_with_clock("@1970-01-01 00:00:30");
+    agent.settings =
+        format!("services:\n  tls: {{ type: SSLContextService, ca_certificate: {:?} }}", server.ca_certificate());
+    agent.set_flow(&[LISTEN, &post("send", "input", &server, "ssl_context_service: tls")]);
+    agent.start();
+    (0..10).for_each(|number| agent.post(item(number)));
+    let status = agent.wait_until("the clock is named as the cause", |status| status.has_fault("clock"));
+    assert_eq!((status.ledger.queued, server.requests().len()), (10, 0));
+
+    set_clock(&agent, "+0");
+    server.arrivals.assert_exactly(10);
+    agent.finish();
+}

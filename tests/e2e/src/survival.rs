@@ -1,0 +1,109 @@
+//! The main job under the worst treatment: steady load, 200 kills, and an outage in the middle of them.
+
+use std::fs;
+use std::thread::{self, sleep};
+use std::time::Duration;
+
+use weir_rig::{Mosquitto, Publisher};
+
+use crate::harness::{Agent, Nginx, Subscriber, append, consume, item, lines, post_lines, publish, rng};
+
+const KILLS: u32 = 200;
+const OUTAGE_BEGINS: u32 = 60;
+const OUTAGE_ENDS: u32 = 130;
+/// With a pause of 20 ms after each, up to 500 items a second.
+const BURST: u64 = 10;
+
+enum Link {
+    Down,
+    Up,
+}
+
+/// Calls `feed` with the first number of each burst while the agent is killed again and again.
+/// Returns how many items were fed, with the agent running.
+fn kill_under_load(agent: &mut Agent, mut set_link: impl FnMut(Link) + Send, mut feed: impl FnMut(u64)) -> u64 {
+    thread::scope(|scope| {
+        let killer = scope.spawn(move || {
+            let mut rng = rng();
+            agent.kill();
+            for kill in 0..KILLS {
+                match kill {
+                    OUTAGE_BEGINS => set_link(Link::Down),
+                    OUTAGE_ENDS => set_link(Link::Up),
+                    _ => {}
+                }
+                // Some lives end during recovery, most around the first checkpoint, and some see several.
+                let (past_recovery, longest) = match rng.u8(..10) {
+                    0..2 => (false, 40),
+                    2..9 => (true, 350),
+                    _ => (true, 2200),
+                };
+                if past_recovery {
+                    agent.start();
+                } else {
+                    agent.spawn();
+                }
+                sleep(Duration::from_millis(rng.u64(..longest)));
+                agent.kill();
+                // What the kill left on disk must add up too.
+                agent.status();
+            }
+            agent.start();
+        });
+        let mut fed = 0;
+        while !killer.is_finished() {
+            feed(fed);
+            fed += BURST;
+            sleep(Duration::from_millis(20));
+        }
+        fed
+    })
+}
+
+#[test]
+fn mqtt_to_http_survives_an_outage_and_200_kills() {
+    let (broker, mut server) = (Mosquitto::new(1000), Nginx::up());
+    let mut agent = Agent::running(&[&consume(broker.port, ""), &post_lines("input", &server)]);
+    broker.wait_for_subscriber("plant/#");
+
+    let mut publisher = Publisher::connect(broker.port, 100);
+    let set_link = |link| match link {
+        Link::Down => server.stop(),
+        Link::Up => server.start(),
+    };
+    let acknowledged = kill_under_load(&mut agent, set_link, |first| {
+        (first..first + BURST).for_each(|number| publisher.publish("plant/7", item(number).as_bytes()));
+        publisher.flush();
+    });
+
+    server.arrivals.wait_for(0..acknowledged);
+    let ledger = agent.finish();
+    assert!(ledger.accepted >= acknowledged, "{acknowledged} were acknowledged: {ledger:?}");
+}
+
+#[test]
+fn file_to_mqtt_survives_rotation_an_outage_and_200_kills() {
+    const LINES_PER_FILE: u64 = 2000;
+    let mut broker = Mosquitto::new(1000);
+    let mut subscriber = Subscriber::new(&broker);
+    // The pattern finds a file that came and went between two checkpoints.
+    let tail = r##"input: { type: TailFile, file_to_tail: "#{dir}/app.log", rolling_filename_pattern: "app.log.*" }"##;
+    let mut agent = Agent::running(&[tail, &publish(broker.port, "")]);
+
+    let log = agent.path("app.log");
+    let set_link = |link| match link {
+        Link::Down => broker.stop(),
+        Link::Up => broker.start(),
+    };
+    let written = kill_under_load(&mut agent, set_link, |first| {
+        if first > 0 && first % LINES_PER_FILE == 0 {
+            fs::rename(&log, log.with_added_extension((first / LINES_PER_FILE).to_string())).unwrap();
+        }
+        append(&log, &lines(first..first + BURST, 100));
+    });
+
+    subscriber.arrivals.wait_for(0..written);
+    let ledger = agent.finish();
+    // The position in the file and the ledger share each checkpoint, so no crash counts a line twice.
+    assert_eq!((ledger.accepted, ledger.delivered), (written, written), "{ledger:?}");
+}
