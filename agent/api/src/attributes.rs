@@ -93,6 +93,19 @@ impl Attributes {
         self.entries.iter().map(|&entry| (self.name_of(entry), self.value_of(entry)))
     }
 
+    /// Removes each attribute that `other` lacks or has with another value.
+    #[inline]
+    pub fn intersect(&mut self, other: &Attributes) {
+        let (ours, theirs) = (self.text.as_bytes(), other.text.as_bytes());
+        self.entries.retain(|a| {
+            other.entries.iter().any(|b| {
+                a.tag == b.tag
+                    && a.middle - a.start == b.middle - b.start
+                    && ours[a.start as usize..a.end as usize] == theirs[b.start as usize..b.end as usize]
+            })
+        });
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         self.entries.clear();

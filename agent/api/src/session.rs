@@ -8,7 +8,7 @@ use crate::{Error, Item, Result, Route};
 
 /// An input that a [`Worker`](crate::Worker) keeps for later. It still counts as queued, so it survives a crash,
 /// and the engine may move it out of memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Held(Ticket);
 
 /// Takes inputs and decides on them. The decisions, and any change of state, take effect together at the commit.
