@@ -44,11 +44,10 @@ impl Store {
 
     fn close_wasteful_segments(&mut self) {
         let (loads, limit) = (&self.index.loads, self.options.segment_size / 4);
-        let disk_full = self.blobs.0.disk_full.load(Relaxed);
         self.journal.take_if(|journal| journal.end - loads.of(journal.id).dense_bytes > limit);
         self.pack.take_if(|pack| {
             let live = loads.of(pack.id).bytes;
-            live == 0 || (pack.end > live + limit && pack.end / 2 > live) || disk_full
+            live == 0 || (pack.end > live + limit && pack.end / 2 > live)
         });
     }
 

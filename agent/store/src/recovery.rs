@@ -35,7 +35,7 @@ pub(crate) fn recover(disk: &dyn Disk) -> Result<Recovered, Error> {
     for name in names {
         match FileName::parse(&name) {
             Some(FileName::Segment(kind, id)) => {
-                drop(segments.insert(id, Segment::new(kind, disk.open(&name)?.size()?)))
+                segments.insert(id, Segment::new(kind, disk.open(&name)?.size()?));
             }
             Some(FileName::Blob(id)) => blob_files.push(id),
             None => {}

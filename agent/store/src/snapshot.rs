@@ -39,12 +39,13 @@ pub(crate) fn write(shared: &Shared, reserve: &mut Reserve, mark: &Mark, index: 
     let checksum = crc32fast::hash(&bytes[BODY_START..]);
     bytes[HEADER_SIZE as usize..BODY_START].copy_from_slice(&checksum.to_le_bytes());
     for name in COPIES {
-        reserve.spend_on(shared, bytes.len() as u64, || {
+        let written = reserve.spend_on(shared, bytes.len() as u64, || {
             let file = shared.disk.create(UNFINISHED)?;
             shared.write(&*file, 0, &bytes)?;
             file.sync()?;
             shared.disk.rename(UNFINISHED, name)
-        })?;
+        });
+        written.inspect_err(|_| drop(shared.disk.remove(UNFINISHED)))?;
     }
     shared.disk.sync_directory()?;
     Ok(bytes.len() as u64)
