@@ -7,6 +7,7 @@ mod connect;
 mod explain;
 mod keys;
 mod listener;
+mod pace;
 mod proxy;
 mod stream;
 #[cfg(feature = "testing")]
@@ -18,6 +19,7 @@ pub use connect::{connect, connect_blocking, server_name};
 pub use explain::explain;
 pub use keys::{Identity, Trust};
 pub use listener::{Incoming, Listener};
+pub use pace::{Paced, Pacing};
 pub use proxy::{Credentials, Proxy, ProxyKind};
 pub use rustls;
 pub use stream::{PeerNames, Stream};
