@@ -1,1 +1,14 @@
 //! MQTT processors.
+
+mod connection;
+mod consume;
+mod consumer;
+mod items;
+mod pieces;
+mod producer;
+mod publish;
+
+pub use consume::ConsumeMQTT;
+pub use publish::PublishMQTT;
+
+pub static COMPONENTS: &[&weir_api::Descriptor] = &[ConsumeMQTT::DESCRIPTOR, PublishMQTT::DESCRIPTOR];

@@ -1,0 +1,111 @@
+//! Turns the messages that ConsumeMQTT receives into items.
+
+use weir_api::{LARGE_CONTENT, prelude::*};
+use weir_mqtt::Message;
+
+use crate::ConsumeMQTT;
+
+/// Levels of a topic past this many get no attribute.
+const MOST_SEGMENTS: usize = 256;
+/// An item of joined messages is complete with this many, as in NiFi, or with this many bytes.
+const MOST_JOINED: usize = 10_000;
+const MOST_JOINED_BYTES: usize = 256 * 1024;
+
+pub struct Items {
+    broker: String,
+    demarcator: Option<String>,
+    content_type_attribute: Option<String>,
+    user_properties: bool,
+    /// `mqtt.topic.segment.N`, for each N seen so far.
+    segment_names: Vec<String>,
+    /// The payloads that are being joined, and how many they are.
+    joined: Vec<u8>,
+    joined_count: usize,
+}
+
+/// An item whose content is too large for memory, and has yet to be written.
+pub struct Unwritten {
+    pub item: Item,
+    pub length: usize,
+    pub flaw: Option<String>,
+}
+
+impl Items {
+    pub fn new(
+        broker: &str,
+        demarcator: Option<String>,
+        content_type_attribute: Option<String>,
+        user_properties: bool,
+    ) -> Self {
+        let (segment_names, joined, joined_count) = Default::default();
+        let broker = broker.to_owned();
+        Self { broker, demarcator, content_type_attribute, user_properties, segment_names, joined, joined_count }
+    }
+
+    /// Pushes a message, unless it is large.
+    pub fn push(&mut self, message: Message<'_>, intake: &mut Intake) -> Option<Unwritten> {
+        let length = message.payload.len();
+        if let Some(demarcator) = &self.demarcator
+            && message.flaw.is_none()
+            && length < MOST_JOINED_BYTES
+        {
+            if self.joined_count > 0 {
+                self.joined.extend_from_slice(demarcator.as_bytes());
+            }
+            self.joined.extend_from_slice(message.payload);
+            self.joined_count += 1;
+            if self.joined_count >= MOST_JOINED || self.joined.len() >= MOST_JOINED_BYTES {
+                self.finish_joined(intake);
+            }
+            return None;
+        }
+        self.finish_joined(intake);
+        let mut item = if length > LARGE_CONTENT { Item::new() } else { Item::from_bytes(message.payload) };
+        self.describe(&mut item, &message);
+        if length > LARGE_CONTENT {
+            return Some(Unwritten { item, length, flaw: message.flaw });
+        }
+        accept(item, message.flaw, intake);
+        None
+    }
+
+    /// Pushes the messages that were joined so far.
+    pub fn finish_joined(&mut self, intake: &mut Intake) {
+        if std::mem::take(&mut self.joined_count) > 0 {
+            let mut item = Item::from_content(std::mem::take(&mut self.joined));
+            item.set("mqtt.broker", &self.broker);
+            accept(item, None, intake);
+        }
+    }
+
+    fn describe(&mut self, item: &mut Item, message: &Message<'_>) {
+        // The sender's names come first, so that they cannot replace ours.
+        if let Some(properties) = message.properties {
+            if self.user_properties {
+                properties.user_properties.iter().for_each(|(name, value)| item.set(name, value));
+            }
+            if let (Some(name), Some(value)) = (&self.content_type_attribute, &properties.content_type) {
+                item.set(name, value);
+            }
+        }
+        let truth = |flag| if flag { "true" } else { "false" };
+        item.set("mqtt.broker", &self.broker);
+        item.set("mqtt.topic", message.topic);
+        item.set("mqtt.qos", ["0", "1", "2"][message.qos as usize]);
+        item.set("mqtt.isDuplicate", truth(message.duplicate));
+        item.set("mqtt.isRetained", truth(message.retained));
+        for (index, segment) in message.topic.split('/').take(MOST_SEGMENTS).enumerate() {
+            if index == self.segment_names.len() {
+                self.segment_names.push(format!("mqtt.topic.segment.{index}"));
+            }
+            item.set(&self.segment_names[index], segment);
+        }
+    }
+}
+
+pub fn accept(item: Item, flaw: Option<String>, intake: &mut Intake) {
+    match flaw {
+        None => intake.push(item, ConsumeMQTT::MESSAGE),
+        Some(flaw) => intake.reject(item, Error::invalid(flaw)),
+    }
+}
