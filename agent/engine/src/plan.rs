@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use weir_api::host::Blueprint;
 use weir_api::{Role, Route};
+pub use weir_flow::{Prioritizer, Priority};
 
 use crate::cron::Cron;
 
@@ -98,20 +99,4 @@ pub struct Connection {
     pub expiration: Option<Duration>,
     pub prioritizers: Vec<Prioritizer>,
     pub drop_empty: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Priority {
-    High,
-    #[default]
-    Normal,
-    Low,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Prioritizer {
-    FirstInFirstOut,
-    OldestFirst,
-    NewestFirst,
-    PriorityAttribute,
 }

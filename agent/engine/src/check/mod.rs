@@ -1,0 +1,53 @@
+//! Turns a flow into a [`Plan`], or says what is wrong with it. Nothing here touches the network.
+
+mod catalog;
+mod components;
+mod dialect;
+mod nodes;
+mod redact;
+mod routes;
+mod wiring;
+
+use std::path::Path;
+
+pub use catalog::{Catalog, LeftOut, is_service, native_name};
+use weir_flow::{Dialect, Finding, Findings, Flow};
+
+use crate::plan::{Plan, Settings};
+
+/// The verdict on a flow.
+pub struct Checked {
+    /// Present unless a finding is an error.
+    pub plan: Option<Plan>,
+    /// In the order of the file.
+    pub findings: Vec<Finding>,
+}
+
+/// Reads and checks a flow in any format. Its secret files are found relative to `directory`, and `dialect`
+/// overrides what the text says or suggests.
+pub fn check(text: &str, directory: &Path, dialect: Option<Dialect>, catalog: &Catalog) -> Checked {
+    let mut findings = Findings::default();
+    let flow = weir_flow::parse(text, directory, dialect, &mut findings);
+    let plan = flow.and_then(|flow| plan(&flow, catalog, &mut findings));
+    Checked { plan, findings: findings.into_sorted() }
+}
+
+fn plan(flow: &Flow, catalog: &Catalog, findings: &mut Findings) -> Option<Plan> {
+    let dialect = dialect::decide(flow, catalog, findings);
+    let mut builder = components::Builder::new(flow, catalog, dialect, findings);
+    builder.services();
+    let mut drafts: Vec<_> = (0..flow.processors.len()).map(|index| nodes::draft(&mut builder, index)).collect();
+    let connections = wiring::connect(flow, dialect, &mut drafts, findings);
+    if findings.errors() > 0 {
+        return None;
+    }
+    let defaults = Settings::default();
+    let settings = Settings {
+        quota: flow.agent.quota,
+        dead_letter_quota: flow.agent.dead_letter_quota,
+        threads: flow.agent.threads.unwrap_or(defaults.threads),
+        stop_timeout: flow.agent.stop_timeout.unwrap_or(defaults.stop_timeout),
+    };
+    let nodes = drafts.into_iter().map(|draft| draft.map(nodes::Draft::finish)).collect::<Option<_>>()?;
+    Some(Plan { settings, nodes, connections })
+}
