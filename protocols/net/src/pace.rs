@@ -170,3 +170,54 @@ fn unless_blocked(outcome: io::Result<usize>) -> io::Result<Option<usize>> {
         outcome => outcome.map(Some),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpListener,
+        time::timeout,
+    };
+
+    use super::*;
+
+    async fn pair(pacing: Pacing) -> (Paced, TcpStream) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let peer = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        peer.set_nodelay(true).unwrap();
+        (Paced::take_over(Stream::plain(listener.accept().await.unwrap().0), pacing).unwrap(), peer)
+    }
+
+    /// Passes single bytes until the socket has left the reactor, and says whether it did.
+    async fn chatter(paced: &mut Paced, peer: &mut TcpStream, most: usize) -> bool {
+        for _ in 0..most {
+            peer.write_all(b"x").await.unwrap();
+            assert_eq!(paced.read(&mut [0; 16]).await.unwrap(), 1);
+            if matches!(paced.socket, Some(Socket::Timed(_))) {
+                return true;
+            }
+        }
+        false
+    }
+
+    #[tokio::test]
+    async fn a_busy_socket_leaves_the_reactor_and_an_idle_one_returns() {
+        let (mut paced, mut peer) = pair(Pacing::default()).await;
+        assert!(!chatter(&mut paced, &mut peer, 3).await);
+        assert!(chatter(&mut paced, &mut peer, 100_000).await);
+        paced.write_all(b"y").await.unwrap();
+        assert_eq!(peer.read_u8().await.unwrap(), b'y');
+        assert!(timeout(PAUSE * 10, paced.read_u8()).await.is_err());
+        assert!(matches!(paced.socket, Some(Socket::Watched(_))));
+        drop(peer);
+        assert_eq!(paced.read(&mut [0; 16]).await.unwrap(), 0);
+    }
+
+    #[tokio::test]
+    async fn pauses_can_be_forbidden() {
+        let pacing = Pacing::default();
+        pacing.allow(false);
+        let (mut paced, mut peer) = pair(pacing).await;
+        assert!(!chatter(&mut paced, &mut peer, 200).await);
+    }
+}
