@@ -1,1 +1,9 @@
-//! The HTTP client and server.
+//! HTTP/1.1: the agent's one client, which blocks, and a small asynchronous server.
+
+pub mod client;
+mod headers;
+mod patience;
+pub mod server;
+
+pub use headers::Headers;
+pub use ureq::http::{Method, StatusCode};

@@ -35,6 +35,12 @@ pub struct Credentials {
 }
 
 impl Credentials {
+    /// A login, unless the user is absent or empty. An absent password is an empty one.
+    pub fn from_settings(user: Option<&str>, password: Option<&str>) -> Option<Self> {
+        let user = user.filter(|user| !user.is_empty())?;
+        Some(Self { user: user.into(), password: password.unwrap_or_default().into() })
+    }
+
     /// The value of an authorization header in HTTP's Basic scheme.
     pub fn basic(&self) -> String {
         format!("Basic {}", BASE64_STANDARD.encode(format!("{}:{}", self.user, self.password)))
@@ -48,6 +54,22 @@ impl fmt::Debug for Credentials {
 }
 
 impl Proxy {
+    /// Reads settings as flows write them: `host` may start with `http://`, and may end in the port.
+    pub fn from_settings(
+        kind: ProxyKind,
+        host: &str,
+        port: Option<u16>,
+        credentials: Option<Credentials>,
+    ) -> Result<Self, &'static str> {
+        let server = host.trim().trim_start_matches("http://").trim_end_matches('/');
+        if server.is_empty() || server.contains(['/', '@']) {
+            return Err("a proxy's host is a name or an address; TLS to the proxy itself is not supported");
+        }
+        let with_port = server.rsplit_once(':').filter(|(host, _)| !host.contains(':') || host.ends_with(']'));
+        let (host, own_port) = with_port.map_or((server, None), |(host, port)| (host, port.parse().ok()));
+        Ok(Self { kind, host: host.into(), port: port.or(own_port).ok_or("the proxy's port is missing")?, credentials })
+    }
+
     /// Turns a connection to this proxy into one to `host`.
     pub(crate) async fn tunnel(&self, socket: &mut TcpStream, host: &str, port: u16) -> io::Result<()> {
         let target = (host, port);

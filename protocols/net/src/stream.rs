@@ -29,6 +29,15 @@ pub struct PeerNames {
     pub issuer: String,
 }
 
+impl PeerNames {
+    /// The names of the peer of a TLS session, if it sent a certificate.
+    pub fn of(session: &rustls::CommonState) -> Option<Self> {
+        let certificate = keys::parse(session.peer_certificates()?.first()?).ok()?;
+        let fields = certificate.tbs_certificate();
+        Some(Self { subject: fields.subject().to_string(), issuer: fields.issuer().to_string() })
+    }
+}
+
 impl Stream {
     pub(crate) fn plain(socket: TcpStream) -> Self {
         Self(Layer::Plain(socket))
@@ -49,9 +58,7 @@ impl Stream {
     /// The names in the verified certificate of the peer, if it sent one.
     pub fn peer_names(&self) -> Option<PeerNames> {
         let Layer::Secured(stream) = &self.0 else { return None };
-        let certificate = keys::parse(stream.get_ref().1.peer_certificates()?.first()?).ok()?;
-        let fields = certificate.tbs_certificate();
-        Some(PeerNames { subject: fields.subject().to_string(), issuer: fields.issuer().to_string() })
+        PeerNames::of(stream.get_ref().1)
     }
 }
 

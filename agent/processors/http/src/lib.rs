@@ -1,1 +1,11 @@
 //! HTTP processors and the OAuth2 service.
+
+mod invoke_http;
+mod oauth2;
+mod values;
+
+pub use invoke_http::InvokeHttp;
+pub use oauth2::{AccessTokens, StandardOauth2AccessTokenProvider};
+
+pub static COMPONENTS: &[&weir_api::Descriptor] =
+    &[InvokeHttp::DESCRIPTOR, StandardOauth2AccessTokenProvider::DESCRIPTOR];

@@ -1,0 +1,118 @@
+//! A blocking socket that no peer can hold for ever.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::net::RecvFlags;
+
+use super::Settings;
+use crate::patience::Patience;
+
+/// The longest that one system call blocks, so that time-outs and cancellation cost nothing while bytes flow.
+const TICK: Duration = Duration::from_millis(500);
+/// By default the kernel takes megabytes at once. On a slow link the wait for the answer would then start, and end,
+/// long before the request had left.
+const MOST_UNSENT: u32 = 64 * 1024;
+/// The bytes a second at which the end of a request is assumed to leave the kernel.
+const SLOW_LINK: u32 = 8 * 1024;
+
+/// Ends a client's exchange from another thread, within half a second once it is connected. The client stays ended.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn check(&self) -> io::Result<()> {
+        if self.0.load(Ordering::Relaxed) { Err(io::Error::other("the request was cancelled")) } else { Ok(()) }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Socket {
+    stream: TcpStream,
+    settings: Arc<Settings>,
+    cancel: Cancel,
+    patience: Patience,
+    sent: u64,
+}
+
+impl Socket {
+    /// Starts with the patience for a handshake.
+    pub fn new(stream: TcpStream, settings: Arc<Settings>, cancel: Cancel) -> io::Result<Self> {
+        let tick = TICK.min(settings.read_timeout).min(settings.write_timeout).max(Duration::from_millis(1));
+        stream.set_read_timeout(Some(tick))?;
+        stream.set_write_timeout(Some(tick))?;
+        // Only an aid to the time-outs, which not every kernel has.
+        let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT);
+        Ok(Self { stream, patience: Patience::new(settings.connect_timeout), settings, cancel, sent: 0 })
+    }
+
+    pub fn begin_request(&mut self) {
+        self.sent = 0;
+        self.patience = Patience::new(self.settings.write_timeout);
+    }
+
+    pub fn begin_response(&mut self) {
+        let leaving = (Duration::from_secs(self.sent) / SLOW_LINK).min(self.settings.write_timeout);
+        self.patience = Patience::new(self.settings.read_timeout).extended(leaving);
+    }
+
+    /// Whether the peer has neither closed nor said anything.
+    pub fn is_quiet(&self) -> bool {
+        let peeked = rustix::net::recv(&self.stream, &mut [0; 1], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        peeked.is_err_and(|error| error == rustix::io::Errno::AGAIN)
+    }
+
+    /// Moves up to `wanted` bytes with `call`, no faster than `rate` bytes a second.
+    fn transfer(
+        &mut self,
+        act: &str,
+        wanted: usize,
+        rate: Option<u64>,
+        mut call: impl FnMut(&TcpStream, usize) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let portion = rate.map_or(wanted, |rate| (rate / 10).max(1).min(wanted as u64) as usize);
+        while !self.patience.left().is_zero() {
+            self.cancel.check()?;
+            let start = Instant::now();
+            let outcome = call(&self.stream, portion);
+            let waited = start.elapsed();
+            self.patience.record(waited, *outcome.as_ref().unwrap_or(&0));
+            match (outcome, rate) {
+                (Err(error), _) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                (Ok(moved), Some(rate)) => {
+                    std::thread::sleep(Duration::from_secs_f64(moved as f64 / rate as f64).saturating_sub(waited));
+                    return Ok(moved);
+                }
+                (outcome, _) => return outcome,
+            }
+        }
+        Err(self.patience.exhausted(act))
+    }
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let rate = self.settings.download_rate.map(Into::into);
+        self.transfer("answer", buffer.len(), rate, |mut stream, portion| stream.read(&mut buffer[..portion]))
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let rate = self.settings.upload_rate.map(Into::into);
+        let sent = self.transfer("take the request", bytes.len(), rate, |mut to, portion| to.write(&bytes[..portion]))?;
+        self.sent += sent as u64;
+        Ok(sent)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
