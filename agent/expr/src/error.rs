@@ -26,6 +26,11 @@ impl Error {
         self
     }
 
+    /// Says what was being read. The position becomes part of the message, as it belongs to that inner text.
+    pub(crate) fn within(self, what: impl fmt::Display) -> Self {
+        Self::new(format!("{what}: {self}"))
+    }
+
     /// For a parse error, the character where it was found, counted from 1.
     pub fn position(&self) -> Option<usize> {
         self.0.position
@@ -40,3 +45,17 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// The longest text that a function may produce, in bytes.
+pub const MAX_RESULT: usize = 16 << 20;
+
+/// Refuses a result of this many bytes if it is over the limit.
+pub(crate) fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MAX_RESULT { Err(Error::new("the result would be larger than 16 MiB")) } else { Ok(()) }
+}
+
+/// Quotes a value for a message, cut short, since data can be long.
+pub(crate) fn quoted(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(80)];
+    format!("`{shown}{}`", if shown.len() < text.len() { "..." } else { "" })
+}

@@ -48,9 +48,15 @@ pub struct Scope {
     pub variables: BTreeMap<String, String>,
     /// Whether environment variables are the second fall-back.
     pub environment: bool,
+    /// Whether `now` and `toDate` give milliseconds since 1970, as in MiNiFi C++, and not a date.
+    pub dates_as_numbers: bool,
 }
 
 impl Scope {
+    pub(crate) fn without_parameters(&self) -> Self {
+        Self { parameters: BTreeMap::new(), variables: self.variables.clone(), ..*self }
+    }
+
     /// What `name` stands for when the subject has no such attribute.
     pub(crate) fn fallback(&self, name: &str) -> Option<String> {
         self.variables.get(name).cloned().or_else(|| self.environment.then(|| std::env::var(name).ok())?)

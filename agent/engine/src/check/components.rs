@@ -46,7 +46,8 @@ impl<'a> Builder<'a> {
     pub fn new(flow: &'a Flow, catalog: &'a Catalog, dialect: Dialect, findings: &'a mut Findings) -> Self {
         let scopes = flow.groups.iter().map(|group| {
             let parameters = group.parameters.iter().map(|(name, value)| (name.clone(), value.text.clone())).collect();
-            Arc::new(Scope { parameters, variables: BTreeMap::new(), environment: true })
+            let dates_as_numbers = dialect == Dialect::Cpp;
+            Arc::new(Scope { parameters, variables: BTreeMap::new(), environment: true, dates_as_numbers })
         });
         let services = vec![ServiceState::Waiting; flow.services.len()];
         Self { flow, catalog, dialect, findings, scopes: scopes.collect(), services }

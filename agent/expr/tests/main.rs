@@ -1,0 +1,4 @@
+//! The language, seen through its public interface.
+
+mod corpus;
+mod language;
