@@ -1,0 +1,158 @@
+//! Turns the messages of one sender into items.
+
+use std::net::IpAddr;
+
+use weir_api::prelude::*;
+use weir_syslog::{MAX_PRIORITY, Message, without_line_ending};
+
+use crate::ListenSyslog;
+
+/// How messages are read, whatever brings them.
+pub struct Format {
+    pub dialect: Dialect,
+    pub charset: Charset,
+    pub parse: bool,
+    pub delimiter: Vec<u8>,
+    /// The largest message.
+    pub limit: usize,
+    /// How many messages one item may hold.
+    pub join: usize,
+    /// How many items one commit may hold.
+    pub batch: usize,
+}
+
+pub struct Inbox<'a> {
+    pub intake: Intake,
+    format: &'a Format,
+    sender: Option<IpAddr>,
+    shared: Attributes,
+    joined: Vec<u8>,
+    joined_count: usize,
+    uncommitted: usize,
+}
+
+impl<'a> Inbox<'a> {
+    pub fn new(intake: Intake, format: &'a Format, protocol: &str, port: u16) -> Self {
+        let mut shared = Attributes::from_iter([("syslog.protocol", protocol), ("syslog.port", &port.to_string())]);
+        if format.dialect != Dialect::Cpp {
+            shared.set("mime.type", "text/plain");
+        }
+        Self { intake, format, sender: None, shared, joined: Vec::new(), joined_count: 0, uncommitted: 0 }
+    }
+
+    /// Says who sends the messages that follow.
+    pub fn set_sender(&mut self, sender: IpAddr) {
+        if self.sender.replace(sender) != Some(sender) {
+            self.end_joined_item();
+            self.shared.set("syslog.sender", &sender.to_canonical().to_string());
+        }
+    }
+
+    pub fn accept(&mut self, message: &[u8]) {
+        let Format { dialect, charset, parse, join, ref delimiter, .. } = *self.format;
+        let message = if dialect == Dialect::Native { without_line_ending(message) } else { message };
+        if message.is_empty() {
+            return;
+        }
+        if join > 1 {
+            self.joined.extend_from_slice(if self.joined_count > 0 { delimiter } else { &[] });
+            self.joined.extend_from_slice(message);
+            self.joined_count += 1;
+            if self.joined_count == join {
+                self.end_joined_item();
+            }
+            return;
+        }
+        let mut item = self.item(message);
+        if parse && describe(&mut item, &charset.decode(message), dialect).is_none() {
+            return self.reject(item, "the message follows neither RFC 5424 nor RFC 3164");
+        }
+        self.intake.push(item, ListenSyslog::SUCCESS);
+        self.uncommitted += 1;
+        if self.uncommitted == self.format.batch {
+            self.commit();
+        }
+    }
+
+    pub fn accept_fragment(&mut self, start: &[u8]) {
+        self.reject(self.item(start), "the connection ended in the middle of the message");
+    }
+
+    pub fn report_oversized(&self) {
+        self.intake.report(format_args!(
+            "skipped a message from {} that is larger than the Receive Buffer Size of {} bytes",
+            self.shared.get("syslog.sender").unwrap_or_default(),
+            self.format.limit
+        ));
+    }
+
+    pub fn commit(&mut self) {
+        self.end_joined_item();
+        self.uncommitted = 0;
+        if !self.intake.is_empty() {
+            self.intake.commit();
+        }
+    }
+
+    fn item(&self, content: &[u8]) -> Item {
+        let mut item = Item::from_bytes(content);
+        item.set_all(&self.shared);
+        item
+    }
+
+    fn reject(&mut self, mut item: Item, reason: &str) {
+        item.set("syslog.valid", "false");
+        self.intake.reject(item, Error::invalid(reason).via(ListenSyslog::INVALID));
+    }
+
+    fn end_joined_item(&mut self) {
+        if std::mem::take(&mut self.joined_count) > 0 {
+            let content = std::mem::take(&mut self.joined);
+            self.intake.push(self.item(&content), ListenSyslog::SUCCESS);
+        }
+    }
+}
+
+/// Sets the attributes of a message, unless the dialect finds it invalid.
+fn describe(item: &mut Item, text: &str, dialect: Dialect) -> Option<()> {
+    let message = Message::parse(text.as_bytes())?;
+    let details = if dialect == Dialect::Java { None } else { message.details(text.as_bytes()) };
+    let valid = match dialect {
+        Dialect::Native => message.priority <= MAX_PRIORITY,
+        Dialect::Java => true,
+        Dialect::Cpp => message.bsd || (details.is_some() && message.priority <= MAX_PRIORITY),
+    };
+    valid.then_some(())?;
+
+    let mut number = itoa::Buffer::new();
+    item.set("syslog.priority", &text[message.priority_digits.clone()]);
+    item.set("syslog.severity", number.format(message.severity()));
+    item.set("syslog.facility", number.format(message.facility()));
+    if let Some(version) = message.version {
+        item.set("syslog.version", &text[version]);
+    }
+    if message.timestamp.is_some() || dialect == Dialect::Cpp {
+        item.set("syslog.timestamp", &text[message.timestamp.unwrap_or_default()]);
+    }
+    let hostname = &text[message.hostname];
+    if hostname != "-" || dialect == Dialect::Cpp {
+        item.set("syslog.hostname", hostname);
+    }
+    let body = &text[message.body];
+    if dialect != Dialect::Cpp {
+        item.set("syslog.body", body);
+    }
+    if let Some(details) = details {
+        item.set("syslog.app_name", &text[details.app_name]);
+        item.set("syslog.proc_id", &text[details.proc_id]);
+        item.set("syslog.msg_id", &text[details.msg_id]);
+        item.set("syslog.structured_data", &text[details.structured_data]);
+        let words = &text[details.text];
+        // RFC 5424 marks UTF-8 with a byte order mark, which is no part of the text.
+        item.set("syslog.msg", words.strip_prefix('\u{feff}').filter(|_| dialect == Dialect::Native).unwrap_or(words));
+    } else if dialect != Dialect::Java {
+        item.set("syslog.msg", body);
+    }
+    item.set("syslog.valid", "true");
+    Some(())
+}
