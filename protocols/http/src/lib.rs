@@ -4,6 +4,8 @@ pub mod client;
 mod headers;
 mod patience;
 pub mod server;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use headers::Headers;
 pub use ureq::http::{Method, StatusCode};

@@ -35,7 +35,10 @@ impl Patience {
 
     /// The error for a peer that used it all up while it was meant to `act`.
     pub fn exhausted(&self, act: &str) -> io::Error {
-        io::Error::new(io::ErrorKind::TimedOut, format!("timed out after {:?} waiting for the peer to {act}", self.limit))
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("timed out after {:?} waiting for the peer to {act}", self.limit),
+        )
     }
 }
 

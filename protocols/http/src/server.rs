@@ -135,8 +135,11 @@ struct Activity {
 impl<H: AsyncFn(Request) -> Response> Server<'_, H> {
     async fn attend(&self, incoming: Incoming) {
         let peer = incoming.peer;
-        let activity =
-            Activity { idle_since: Cell::new(Some(Instant::now())), head: RefCell::default(), head_is_stale: false.into() };
+        let activity = Activity {
+            idle_since: Cell::new(Some(Instant::now())),
+            head: RefCell::default(),
+            head_is_stale: false.into(),
+        };
         tokio::select! {
             biased;
             outcome = self.converse(incoming, &activity) => match outcome {

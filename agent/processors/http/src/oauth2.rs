@@ -104,7 +104,9 @@ impl StandardOauth2AccessTokenProvider {
                 required(given(&self.client_id), "Client ID")?;
                 encode([("grant_type", "client_credentials")])
             }
-            Grant::RefreshToken => refresh_grant(required(self.refresh_token.as_ref().map(Secret::expose), "Refresh Token")?),
+            Grant::RefreshToken => {
+                refresh_grant(required(self.refresh_token.as_ref().map(Secret::expose), "Refresh Token")?)
+            }
         })
     }
 
@@ -136,7 +138,8 @@ impl Provide for StandardOauth2AccessTokenProvider {
         settings.follow_redirects = false;
         if self.client_authentication_strategy == ClientAuthentication::Basic {
             let secret = self.client_secret.as_ref().map(Secret::expose);
-            settings.authentication = Credentials::from_settings(given(&self.client_id), secret).map(Authentication::Basic);
+            settings.authentication =
+                Credentials::from_settings(given(&self.client_id), secret).map(Authentication::Basic);
         }
         Ok(AccessTokens(Mutex::new(Issuer {
             client: Client::new(settings),

@@ -40,14 +40,17 @@ impl Provide for SslContextService {
         let passphrase = self.passphrase.as_ref().map(|secret| read_passphrase(secret.expose())).transpose()?;
         let identity = match (&self.client_certificate, &self.private_key) {
             (None, None) => None,
-            (None, Some(_)) => return Err(Error::property("Client Certificate", "a private key needs its certificate")),
+            (None, Some(_)) => {
+                return Err(Error::property("Client Certificate", "a private key needs its certificate"));
+            }
             (Some(chain), key) => {
                 let identity = Identity::from_pem_files(chain, key.as_ref().unwrap_or(chain), passphrase.as_deref());
                 Some(identity.or_blame("Client Certificate")?)
             }
         };
         let named = self.ca_certificate.as_deref().map(Trust::from_pem_file).transpose().or_blame("CA Certificate")?;
-        let trust = if self.use_system_cert_store { Some(named.map_or(Trust::system(), Trust::and_system)) } else { named };
+        let trust =
+            if self.use_system_cert_store { Some(named.map_or(Trust::system(), Trust::and_system)) } else { named };
         Ok(Tls::new(identity, trust))
     }
 }

@@ -25,7 +25,10 @@ pub struct StandardRestrictedSslContextService {
 }
 
 #[derive(Properties)]
-#[expect(dead_code, reason = "the types only rule out other formats: as in Java, a store's content tells these two apart")]
+#[expect(
+    dead_code,
+    reason = "the types only rule out other formats: as in Java, a store's content tells these two apart"
+)]
 struct Stores {
     /// The store with our own key and certificate. If it has several keys, the first is used.
     #[property(expand)]

@@ -203,7 +203,8 @@ impl Client {
             let followed = keeps_body || (matches!(response.status, 301..=303) && request.body.is_none());
             let next = response.headers.get("Location").filter(|_| followed && self.settings.follow_redirects);
             let next = next.and_then(|location| request.url.join(location).ok());
-            let Some(next) = next.filter(|next| redirects < MOST_REDIRECTS && next.is_secure() >= request.url.is_secure())
+            let Some(next) =
+                next.filter(|next| redirects < MOST_REDIRECTS && next.is_secure() >= request.url.is_secure())
             else {
                 return Ok(response);
             };
@@ -265,7 +266,9 @@ impl Client {
                 (Ok(_), None) => return Err(io::Error::other("the response is not valid HTTP").into()),
                 // A refusal stands even if the request was cut short. A success does not.
                 (Err(_), Some(head)) if head.status >= 300 => head,
-                (Err(Error::Io(error)), _) if !trace.new_connection && trace.received.is_empty() && is_closed(&error) => {
+                (Err(Error::Io(error)), _)
+                    if !trace.new_connection && trace.received.is_empty() && is_closed(&error) =>
+                {
                     continue;
                 }
                 (Err(error), _) => return Err(error),
@@ -323,8 +326,9 @@ impl Client {
             if size > LARGEST_HEAD {
                 return Err(Error::Invalid("the URL and headers are larger than 64 KiB".into()));
             }
-            let key = HeaderName::try_from(name).map_err(|_| Error::Invalid(format!("{name:?} is not a header name")))?;
-            let value = HeaderValue::try_from(value)
+            let key =
+                HeaderName::try_from(name).map_err(|_| Error::Invalid(format!("{name:?} is not a header name")))?;
+            let value = HeaderValue::from_bytes(value.as_bytes())
                 .map_err(|_| Error::Invalid(format!("the header {name} holds a line break or control character")))?;
             if !FRAMING.contains(&key.as_str()) {
                 trace.spellings.extend([name, "\n"]);

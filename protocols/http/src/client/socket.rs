@@ -107,7 +107,8 @@ impl Read for Socket {
 impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let rate = self.settings.upload_rate.map(Into::into);
-        let sent = self.transfer("take the request", bytes.len(), rate, |mut to, portion| to.write(&bytes[..portion]))?;
+        let sent =
+            self.transfer("take the request", bytes.len(), rate, |mut to, portion| to.write(&bytes[..portion]))?;
         self.sent += sent as u64;
         Ok(sent)
     }

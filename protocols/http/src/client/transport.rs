@@ -59,9 +59,10 @@ impl Dialer {
         let mut session =
             ClientConnection::new(tls.client_config()?, weir_net::server_name(host)?).map_err(io::Error::other)?;
         while session.is_handshaking() {
-            session.complete_io(&mut socket).map_err(explain).map_err(|error| {
-                io::Error::new(error.kind(), format!("cannot connect to {host}:{port}: {error}"))
-            })?;
+            session
+                .complete_io(&mut socket)
+                .map_err(explain)
+                .map_err(|error| io::Error::new(error.kind(), format!("cannot connect to {host}:{port}: {error}")))?;
         }
         Ok(Wire::Secured(Box::new(StreamOwned::new(session, socket))))
     }
@@ -255,7 +256,8 @@ fn respell(head: &mut [u8], spellings: &str) {
         let end = memchr::memchr(b':', line).unwrap_or(0);
         let name = &mut line[..end];
         let own = ["Host", "Content-Length", "Transfer-Encoding", "Accept", "Proxy-Authorization"];
-        if let Some(spelt) = own.into_iter().chain(spellings.lines()).find(|it| name.eq_ignore_ascii_case(it.as_bytes()))
+        if let Some(spelt) =
+            own.into_iter().chain(spellings.lines()).find(|it| name.eq_ignore_ascii_case(it.as_bytes()))
         {
             name.copy_from_slice(spelt.as_bytes());
         }

@@ -85,7 +85,8 @@ impl FromStr for Url {
         if let Some((login, server)) = authority.as_str().rsplit_once('@') {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
             let [user, password] = [user, password].map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned());
-            let bare: Self = format!("{scheme}://{server}{}", uri.path_and_query().map_or("", |it| it.as_str())).parse()?;
+            let bare: Self =
+                format!("{scheme}://{server}{}", uri.path_and_query().map_or("", |it| it.as_str())).parse()?;
             return Ok(Self { credentials: Some(Credentials { user, password }), ..bare });
         }
         if authority.host().is_empty() || (authority.port().is_none() && authority.host() != authority.as_str()) {

@@ -33,7 +33,14 @@ impl Caller {
             response_is_read: setup.is_wired(InvokeHttp::RESPONSE),
         };
         let client = Client::new(connection.settings()?);
-        Ok(Self { client, request, recorder, tokens: connection.tokens, renewal: connection.renewal, dialect: setup.dialect() })
+        Ok(Self {
+            client,
+            request,
+            recorder,
+            tokens: connection.tokens,
+            renewal: connection.renewal,
+            dialect: setup.dialect(),
+        })
     }
 
     pub fn canceller(&self) -> Cancel {
@@ -84,7 +91,8 @@ impl Caller {
             Ok((method, url, start.elapsed(), answer))
         })?;
         let answer = answer.map_err(|error| self.no_answer(&error, item))?;
-        if let (401, Renewal::OnRefusal, Some(tokens), Some(token)) = (answer.status, self.renewal, &self.tokens, token) {
+        if let (401, Renewal::OnRefusal, Some(tokens), Some(token)) = (answer.status, self.renewal, &self.tokens, token)
+        {
             tokens.forget(&token);
         }
         Ok(Exchange { method, url, duration, answer })

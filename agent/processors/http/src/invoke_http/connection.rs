@@ -117,7 +117,8 @@ impl ConnectionProperties {
         if login.is_some() && self.tokens.is_some() {
             return Err(Error::property("Request Username", "a login cannot be combined with OAuth2"));
         }
-        let scheme = if self.request_digest_authentication_enabled { Authentication::Digest } else { Authentication::Basic };
+        let scheme =
+            if self.request_digest_authentication_enabled { Authentication::Digest } else { Authentication::Basic };
         let reach = self.reach.settings();
         Ok(Settings {
             tls: reach.tls,

@@ -43,7 +43,11 @@ pub(super) struct RequestProperties {
     #[property(name = "Request Chunked Transfer-Encoding Enabled", alias = "Use Chunked Encoding", default = "false")]
     chunked: bool,
     /// Send the content as the part of this name in a `multipart/form-data` body.
-    #[property(name = "Request Multipart Form-Data Name", alias = "form-body-form-name", alias = "FlowFile Form Data Name")]
+    #[property(
+        name = "Request Multipart Form-Data Name",
+        alias = "form-body-form-name",
+        alias = "FlowFile Form Data Name"
+    )]
     form_name: Option<Expr>,
     /// Give that part the item's `filename`.
     #[property(
@@ -134,7 +138,10 @@ impl Body for ItemBody<'_> {
 impl RequestProperties {
     pub fn check(&self, setup: &mut Setup<'_>) -> Result<()> {
         if setup.has_input() && setup.dialect() == Dialect::Native && !setup.is_set("HTTP Method") {
-            return Err(Error::property("HTTP Method", "name the method, such as POST: GET would not send the content"));
+            return Err(Error::property(
+                "HTTP Method",
+                "name the method, such as POST: GET would not send the content",
+            ));
         }
         if let Some((name, _)) = self.added.iter().find(|(name, _)| !name.starts_with(FORM_PREFIX) && !is_token(name)) {
             return Err(Error::property(name, "this is neither a property nor a valid header name"));

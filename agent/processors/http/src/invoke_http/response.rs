@@ -125,7 +125,12 @@ impl Recorder {
         }
     }
 
-    fn response(&self, Exchange { method, url, answer, .. }: &mut Exchange, original: &Item, start: &[u8]) -> Result<Item> {
+    fn response(
+        &self,
+        Exchange { method, url, answer, .. }: &mut Exchange,
+        original: &Item,
+        start: &[u8],
+    ) -> Result<Item> {
         let mut response = original.child();
         if self.dialect == Dialect::Cpp {
             response.set("mime.type", UNKNOWN_TYPE);
