@@ -77,6 +77,15 @@ impl JsonPath {
         self.path.segments.iter().map(key).collect::<Option<_>>().filter(|_| self.path.calls.is_empty())
     }
 
+    /// Whether the path can match many values, so that [`Self::read`] gives an array of its matches.
+    pub fn lists_matches(&self) -> bool {
+        let Path { segments, calls, .. } = &self.path;
+        let merges = |segment: &Segment| !segment.deep && matches!(segment.selector, Selector::Names(_));
+        let leading =
+            segments.split_last().filter(|(last, _)| merges(last)).map_or(&segments[..], |(_, others)| others);
+        calls.is_empty() && !leading.iter().all(Segment::is_definite)
+    }
+
     /// The value at the path, or `None` if it is not found. A path that can match many values gives an array of them.
     pub fn read<'v, 'a>(&self, document: &'v Json<'a>) -> Result<Option<Cow<'v, Json<'a>>>> {
         self.path.read(document, document)

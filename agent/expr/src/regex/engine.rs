@@ -1,15 +1,17 @@
 //! Hands a parsed pattern to the libraries: `regex-automata`, which takes linear time, or `fancy-regex`.
 
 use std::fmt::Write;
+use std::time::Duration;
 
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, meta};
 
 use super::syntax::{Anchor, Greed, Node, escaped};
-use super::{Slot, sets};
+use super::{Slot, sets, timed};
 use crate::error::{Error, Result};
 
 const MAX_BACKTRACKS: usize = 2_000_000;
+const MAX_SEARCH_TIME: Duration = Duration::from_secs(2);
 const MAX_PROGRAM_BYTES: usize = 4 << 20;
 const MAX_CACHE_BYTES: usize = 256 << 10;
 
@@ -54,13 +56,16 @@ impl Engine {
         match self {
             Self::Linear(regex) => Ok(regex.search_slots(&Input::new(text).range(from..), slots).is_some()),
             Self::Backtracking(regex) => {
-                let found = regex.captures_from_pos(text, from);
-                let found = found.map_err(|_| Error::new("the regular expression backtracks too much on this text"))?;
-                for (pair, group) in slots.chunks_exact_mut(2).zip(found.iter().flat_map(|groups| groups.iter())) {
-                    pair[0] = group.and_then(|group| NonMaxUsize::new(group.start()));
-                    pair[1] = group.and_then(|group| NonMaxUsize::new(group.end()));
-                }
-                Ok(found.is_some())
+                let found = timed::within(MAX_SEARCH_TIME, text, |text| {
+                    let Some(groups) = regex.captures_from_pos(text, from).ok()? else { return Some(false) };
+                    for (pair, group) in slots.chunks_exact_mut(2).zip(groups.iter()) {
+                        if let Some(group) = group {
+                            pair.copy_from_slice(&[group.start, group.end].map(NonMaxUsize::new));
+                        }
+                    }
+                    Some(true)
+                });
+                found.flatten().ok_or_else(|| Error::new("the regular expression backtracks too much on this text"))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Regular expressions with the syntax and meaning of Java's, always bounded in time.
 //!
 //! A search goes to the first of three that can answer it: the scanner, the linear-time engine, and the backtracking
-//! engine with its limit. Engines are built when first needed, so a pattern that the scanner serves stays small.
+//! engine with its limits. Engines are built when first needed, so a pattern that the scanner serves stays small.
 
 mod engine;
 mod scanner;
@@ -9,6 +9,7 @@ mod sets;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod timed;
 
 use std::borrow::Cow;
 use std::fmt;
