@@ -1,0 +1,175 @@
+use weir_api::prelude::*;
+use weir_expr::json::{Json, write_string};
+
+use crate::destination::Destination;
+
+/// The core attributes that an item derives only when they are read.
+const DERIVED: [&str; 3] = ["uuid", "filename", "path"];
+const OTHER_CORE: [&str; 5] = ["absolute.path", "mime.type", "priority", "discard.reason", "alternate.identifier"];
+
+/// The most memory that is kept from one item for the next.
+const KEPT_BUFFER: usize = 16 * 1024;
+
+/// Writes attributes as one JSON object.
+///
+/// The listed attributes come first, in the order of the list, and the others in the order in which they were set.
+/// With neither a list nor a regular expression, all are written.
+#[derive(Processor)]
+#[processor(name = "AttributesToJSON")]
+#[route(success, "The JSON was written.")]
+#[route(failure, "A value that was to be nested is not valid JSON.", only = java)]
+#[writes("JSONAttributes", "The JSON, if the destination is an attribute.")]
+#[writes("mime.type", "`application/json`, if the destination is the content.")]
+#[difference(java = "Sets `mime.type`.", cpp = "Leaves `mime.type` alone, and counts `flow.id` as a core attribute.")]
+pub struct AttributesToJson {
+    /// The attributes to write, with commas between them.
+    #[property]
+    attributes_list: Vec<String>,
+    /// Also writes each attribute whose whole name matches.
+    #[property(name = "Attributes Regular Expression", alias = "attributes-to-json-regex", expand)]
+    pattern: Option<Regex>,
+    /// Where the JSON goes.
+    #[property(default = "flowfile-attribute")]
+    destination: Destination,
+    /// Whether writing all attributes includes `uuid`, `filename`, `path`, `absolute.path`, `mime.type`, `priority`,
+    /// `discard.reason` and `alternate.identifier`.
+    #[property(default = "true")]
+    include_core_attributes: bool,
+    /// Whether a listed attribute that is missing is `null`. If not, it is `""`.
+    #[property(default = "false")]
+    null_value: bool,
+    /// How a value is written that starts and ends with brackets or braces.
+    #[property(name = "JSON Handling Strategy", default = "ESCAPED", only = java)]
+    handling: Handling,
+    /// Whether the content has a line for each member. It does not apply to an attribute.
+    #[property(default = "false", only = java)]
+    pretty_print: bool,
+}
+
+#[derive(Choice, Clone, Copy, PartialEq)]
+enum Handling {
+    /// As a string, like any other.
+    #[choice(name = "ESCAPED")]
+    Escaped,
+    /// As the array or object that it spells.
+    #[choice(name = "NESTED")]
+    Nested,
+}
+
+impl Build for AttributesToJson {
+    fn build(self, setup: &mut Setup<'_>) -> Result<Task> {
+        let mut listed: Vec<(String, Vec<u8>)> = Vec::new();
+        for name in &self.attributes_list {
+            if listed.iter().all(|(known, _)| known != name) {
+                let mut key = Vec::new();
+                write_key(&mut key, name);
+                listed.push((name.clone(), key));
+            }
+        }
+        let mut encoder = Encoder {
+            settings: self,
+            listed,
+            is_cpp: setup.dialect() == Dialect::Cpp,
+            derives: false,
+            buffer: Vec::new(),
+        };
+        for name in DERIVED {
+            encoder.derives |= encoder.adds(name)?;
+        }
+        Ok(Task::transform(encoder))
+    }
+}
+
+struct Encoder {
+    settings: AttributesToJson,
+    /// Each name with its JSON, up to the colon.
+    listed: Vec<(String, Vec<u8>)>,
+    is_cpp: bool,
+    /// Whether any of the unlisted attributes that it adds is a derived one.
+    derives: bool,
+    buffer: Vec<u8>,
+}
+
+impl Transform for Encoder {
+    fn apply(&mut self, item: &mut Item) -> Result<Route> {
+        let input = item.clone();
+        if self.settings.destination == Destination::Attribute || self.settings.pretty_print {
+            let mut buffer = std::mem::take(&mut self.buffer);
+            self.write(&input, &mut buffer)?;
+            let json = str::from_utf8(&buffer).expect("JSON made of text is text");
+            match self.settings.destination {
+                Destination::Attribute => item.set("JSONAttributes", json),
+                Destination::Content => {
+                    item.write_content(|out| Json::parse(json).map(|json| json.write_pretty(out)))?
+                }
+            }
+            buffer.clear();
+            buffer.shrink_to(KEPT_BUFFER);
+            self.buffer = buffer;
+        } else {
+            item.write_content(|out| self.write(&input, out))?;
+        }
+        if self.settings.destination == Destination::Content && !self.is_cpp {
+            item.set("mime.type", "application/json");
+        }
+        Ok(AttributesToJson::SUCCESS)
+    }
+}
+
+impl Encoder {
+    /// Whether an attribute is written after the listed ones.
+    fn adds(&self, name: &str) -> Result<bool> {
+        let is_core = || DERIVED.contains(&name) || OTHER_CORE.contains(&name) || self.is_cpp && name == "flow.id";
+        Ok(match &self.settings.pattern {
+            Some(pattern) => pattern.matches(name)? && self.listed.iter().all(|(known, _)| known != name),
+            None => self.listed.is_empty() && (self.settings.include_core_attributes || !is_core()),
+        })
+    }
+
+    /// Writes into an empty buffer.
+    fn write(&self, item: &Item, out: &mut Vec<u8>) -> Result<()> {
+        for (name, key) in &self.listed {
+            out.extend_from_slice(key);
+            match item.get(name) {
+                Some(value) => self.write_value(name, &value, out)?,
+                None => out.extend_from_slice(if self.settings.null_value { b"null" } else { b"\"\"" }),
+            }
+        }
+        let mut add = |name: &str, value: &str| -> Result<()> {
+            if self.adds(name)? {
+                write_key(out, name);
+                self.write_value(name, value, out)?;
+            }
+            Ok(())
+        };
+        if self.derives {
+            item.attributes().try_for_each(|(name, value)| add(name, &value))?;
+        } else if self.listed.is_empty() || self.settings.pattern.is_some() {
+            item.stored_attributes().iter().try_for_each(|(name, value)| add(name, value))?;
+        }
+        match out.first_mut() {
+            Some(first_comma) => *first_comma = b'{',
+            None => out.push(b'{'),
+        }
+        out.push(b'}');
+        Ok(())
+    }
+
+    #[inline]
+    fn write_value(&self, name: &str, value: &str, out: &mut Vec<u8>) -> Result<()> {
+        let is_bracketed = || matches!(value.trim_ascii().as_bytes(), [b'{', .., b'}'] | [b'[', .., b']']);
+        if self.settings.handling == Handling::Nested && is_bracketed() {
+            Json::parse(value).or_invalid(format_args!("cannot nest `{name}`"))?.write(out);
+        } else {
+            write_string(out, value);
+        }
+        Ok(())
+    }
+}
+
+/// Every member starts with a comma; the first one becomes the opening brace.
+fn write_key(out: &mut Vec<u8>, name: &str) {
+    out.push(b',');
+    write_string(out, name);
+    out.push(b':');
+}

@@ -1,0 +1,188 @@
+use std::ops::Range;
+
+use weir_api::prelude::*;
+use weir_api::{Property, ValueInfo};
+use weir_expr::json::{Json, Picker};
+use weir_expr::json_path::JsonPath;
+
+use crate::destination::Destination;
+
+/// Copies values out of JSON content, by paths such as `$.sensor.id`.
+///
+/// Paths follow Jayway's JsonPath, as NiFi's do. Numbers keep their spelling, and a string is copied without its
+/// quotes. The content must be one JSON value in UTF-8, of at most 64 MB and 256 levels. Unlike NiFi, which reads the
+/// first of several values and ignores the rest, this fails such content.
+///
+/// Paths made only of names and indices are the quickest: they are read in one pass, with no copy of the document.
+#[derive(Processor)]
+#[route(matched, "The values were copied.")]
+#[route(unmatched, "The path was not found, and the destination is the content.")]
+#[route(failure, "The content is not JSON, or a value is an array or object where a scalar is needed.")]
+#[writes("<name>", "The value at the path, if the destination is an attribute.")]
+#[difference(
+    java = "A path that can match many values always gives an array, perhaps empty.",
+    cpp = "One match gives that value itself, and none counts as not found."
+)]
+pub struct EvaluateJsonPath {
+    /// Where the values go. The content takes exactly one path, whose name does not matter.
+    #[property(default = "flowfile-content", cpp_default = "flowfile-attribute")]
+    destination: Destination,
+    /// Whether a value may be an array or object.
+    #[property(default = "auto-detect")]
+    return_type: ReturnType,
+    /// What becomes of an attribute whose path is not found.
+    #[property(name = "Path Not Found Behavior", default = "ignore")]
+    not_found: NotFound,
+    /// How a JSON `null` is written.
+    #[property(name = "Null Value Representation", default = "empty string")]
+    null: NullText,
+    /// Content with a longer string in it fails.
+    #[property(default = "20 MB", cpp_default = "", only = java)]
+    max_string_length: Option<Size>,
+    /// The name of an attribute, and the path of its value.
+    #[property(dynamic)]
+    paths: Dynamic<Path>,
+}
+
+#[derive(Choice, Clone, Copy, PartialEq)]
+enum ReturnType {
+    /// `scalar` for attributes, `json` for the content.
+    #[choice(name = "auto-detect")]
+    Auto,
+    /// Arrays and objects are written as JSON.
+    #[choice(name = "json")]
+    Json,
+    /// An array or object fails the item.
+    #[choice(name = "scalar")]
+    Scalar,
+}
+
+#[derive(Choice, Clone, Copy, PartialEq)]
+enum NotFound {
+    /// It is set to the empty text, and a warning is logged.
+    #[choice(name = "warn")]
+    Warn,
+    /// It is set to the empty text.
+    #[choice(name = "ignore")]
+    Ignore,
+    /// It is not set.
+    #[choice(name = "skip")]
+    Skip,
+}
+
+#[derive(Choice, Clone, Copy, PartialEq)]
+enum NullText {
+    /// As nothing.
+    #[choice(name = "empty string")]
+    Empty,
+    /// As the four letters.
+    #[choice(name = "the string 'null'")]
+    Word,
+}
+
+struct Path(JsonPath);
+
+impl Property for Path {
+    const INFO: ValueInfo = String::INFO;
+
+    fn parse(text: &str) -> Result<Self, String> {
+        JsonPath::new(text).map(Self).map_err(|error| error.to_string())
+    }
+}
+
+impl Build for EvaluateJsonPath {
+    fn build(mut self, setup: &mut Setup<'_>) -> Result<Task> {
+        let to_content = self.destination == Destination::Content;
+        if to_content && self.paths.len() != 1 {
+            return Err(Error::property(
+                "Destination",
+                "the content takes exactly one path; for more use flowfile-attribute",
+            ));
+        }
+        if !to_content {
+            setup.remove_route(Self::UNMATCHED);
+        }
+        if self.return_type == ReturnType::Auto && !to_content {
+            self.return_type = ReturnType::Scalar;
+        }
+        let mut picker = Picker::default();
+        let places = self.paths.iter().map(|(_, path)| Some(picker.add(path.0.keys()?))).collect();
+        let (name, is_cpp) = (setup.name().to_owned(), setup.dialect() == Dialect::Cpp);
+        Ok(Task::transform(Evaluator { settings: self, name, is_cpp, picker, places, picked: Vec::new() }))
+    }
+}
+
+struct Evaluator {
+    settings: EvaluateJsonPath,
+    name: String,
+    is_cpp: bool,
+    picker: Picker,
+    /// Each path's place in `picked`, if the picker can serve them all.
+    places: Option<Vec<usize>>,
+    picked: Vec<Option<Range<usize>>>,
+}
+
+impl Transform for Evaluator {
+    fn apply(&mut self, item: &mut Item) -> Result<Route> {
+        let input = item.clone();
+        let bytes = input.read()?;
+        let text = str::from_utf8(&bytes).or_invalid("the content is not UTF-8")?;
+        if let Some(limit) = self.settings.max_string_length.map(Size::as_usize).filter(|limit| text.len() > *limit)
+            && longest_string(&Json::parse(text)?) > limit
+        {
+            return Err(Error::invalid(format!("the JSON has a string of more than {limit} characters")));
+        }
+        let mut all_found = true;
+        if let Some(places) = &self.places {
+            self.picker.pick(text, &mut self.picked)?;
+            for ((name, path), place) in self.settings.paths.iter().zip(places) {
+                let value = self.picked[*place].clone().map(|range| Json::parse(&text[range])).transpose()?;
+                all_found &= self.write(name, path, value.as_ref(), item)?;
+            }
+        } else {
+            let document = Json::parse(text)?;
+            for (name, path) in &self.settings.paths {
+                let found = path.0.read(&document)?;
+                let value = match found.as_deref() {
+                    Some(Json::Array(all)) if self.is_cpp && path.0.lists_matches() && all.len() < 2 => all.first(),
+                    other => other,
+                };
+                all_found &= self.write(name, path, value, item)?;
+            }
+        }
+        let unmatched = !all_found && self.settings.destination == Destination::Content;
+        Ok(if unmatched { EvaluateJsonPath::UNMATCHED } else { EvaluateJsonPath::MATCHED })
+    }
+}
+
+impl Evaluator {
+    /// Says whether there was a value.
+    fn write(&self, name: &str, Path(path): &Path, value: Option<&Json<'_>>, item: &mut Item) -> Result<bool> {
+        let EvaluateJsonPath { destination, return_type, not_found, null, .. } = self.settings;
+        if value.is_none() && not_found == NotFound::Warn {
+            log::warn!(target: &self.name, "the path `{}` of `{name}` was not found", path.as_str());
+        }
+        let text = match value {
+            None if destination == Destination::Content || not_found == NotFound::Skip => return Ok(false),
+            None => "".into(),
+            Some(Json::Null) if null == NullText::Empty => "".into(),
+            Some(value) if value.is_scalar() || return_type != ReturnType::Scalar => value.to_text(),
+            Some(_) => {
+                let cause = format!("`{}` gives an array or object; set Return Type to json to keep it", path.as_str());
+                return Err(Error::invalid(cause));
+            }
+        };
+        match destination {
+            Destination::Attribute => item.set(name, text),
+            Destination::Content => item.set_bytes(text.as_bytes()),
+        }
+        Ok(value.is_some())
+    }
+}
+
+fn longest_string(value: &Json<'_>) -> usize {
+    match value {
+        Json::String(text) => text.chars().count(),
+        other => other.children().map(longest_string).max().unwrap_or(0),
+    }
+}
