@@ -135,7 +135,6 @@ pub enum Step {
     Consume(Ticket),
     Discard(Ticket, &'static str),
     Hold(Ticket),
-    Requeue(Ticket),
     /// Back to its queue, hidden for the penalty period.
     Penalize(Ticket),
 }
@@ -151,7 +150,6 @@ pub enum Need {
 
 /// The engine, as one task of one processor sees it.
 pub trait Host: Send + Sync {
-    fn name(&self) -> &str;
     fn stopping(&self) -> &CancellationToken;
     fn take(&self, limit: usize, into: &mut Vec<Item>);
     /// Applies the steps and the changes to the state as one, and returns a mark for [`safe`](Self::safe).

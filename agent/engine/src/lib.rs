@@ -1,6 +1,23 @@
-//! Actors, queues, scheduling and the ledger.
+//! Actors, queues, scheduling and the ledger. `docs/architecture.md` shows how the parts fit.
 
+mod actor;
+mod agent;
 pub mod check;
+mod clock;
 pub mod cron;
+mod drivers;
+mod error;
+mod faults;
+mod graph;
+mod host;
+mod keeper;
+mod kernel;
+mod offline;
 pub mod plan;
 pub mod status;
+mod stored;
+
+pub use agent::{Agent, Monitor, block_on};
+pub use error::Error;
+pub use offline::{stored_items, stored_status};
+pub use stored::DEAD_LETTERS;

@@ -8,6 +8,8 @@ pub use weir_flow::{Prioritizer, Priority};
 
 use crate::cron::Cron;
 
+pub const DEFAULT_YIELD: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Default)]
 pub struct Plan {
     pub settings: Settings,

@@ -8,6 +8,7 @@ mod redact;
 mod routes;
 mod wiring;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use catalog::{Catalog, LeftOut, is_service, native_name};
@@ -21,6 +22,8 @@ pub struct Checked {
     pub plan: Option<Plan>,
     /// In the order of the file.
     pub findings: Vec<Finding>,
+    /// The outputs that each processor of a known type uses, by its id, even if the flow has errors.
+    pub outputs: BTreeMap<String, Vec<String>>,
 }
 
 /// Reads and checks a flow in any format. Its secret files are found relative to `directory`, and `dialect`
@@ -28,15 +31,25 @@ pub struct Checked {
 pub fn check(text: &str, directory: &Path, dialect: Option<Dialect>, catalog: &Catalog) -> Checked {
     let mut findings = Findings::default();
     let flow = weir_flow::parse(text, directory, dialect, &mut findings);
-    let plan = flow.and_then(|flow| plan(&flow, catalog, &mut findings));
-    Checked { plan, findings: findings.into_sorted() }
+    let mut outputs = BTreeMap::new();
+    let plan = flow.and_then(|flow| plan(&flow, catalog, &mut findings, &mut outputs));
+    Checked { plan, findings: findings.into_sorted(), outputs }
 }
 
-fn plan(flow: &Flow, catalog: &Catalog, findings: &mut Findings) -> Option<Plan> {
+fn plan(
+    flow: &Flow,
+    catalog: &Catalog,
+    findings: &mut Findings,
+    outputs: &mut BTreeMap<String, Vec<String>>,
+) -> Option<Plan> {
     let dialect = dialect::decide(flow, catalog, findings);
     let mut builder = components::Builder::new(flow, catalog, dialect, findings);
     builder.services();
     let mut drafts: Vec<_> = (0..flow.processors.len()).map(|index| nodes::draft(&mut builder, index)).collect();
+    for (processor, draft) in flow.processors.iter().zip(&drafts) {
+        let used = draft.iter().flat_map(|draft| &draft.routes.all).filter(|route| route.is_used);
+        outputs.insert(processor.component.id.clone(), used.map(|route| route.output.name.clone()).collect());
+    }
     let connections = wiring::connect(flow, dialect, &mut drafts, findings);
     if findings.errors() > 0 {
         return None;

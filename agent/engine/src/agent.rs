@@ -1,0 +1,183 @@
+//! A running agent: the store, its keeper, and the actors of one plan.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use actix::{Actor, Addr, Arbiter, System};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+use weir_api::Item;
+use weir_store::{Disk, Options, Store};
+
+use crate::Error;
+use crate::actor::{ProcessorActor, StopWithin};
+use crate::host::TaskHost;
+use crate::keeper::{Keeper, Request, Shared};
+use crate::kernel::{Kernel, TaskId};
+use crate::plan::Plan;
+use crate::status::Status;
+
+/// Each blocking call in flight takes a thread, and each concurrent task makes at most one.
+const BLOCKING_THREADS: usize = 64;
+const IDLE_CHECK: Duration = Duration::from_millis(10);
+
+/// Runs `future` on this thread, with the actor system that an [`Agent`] needs.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let runtime = Arc::new(runtime());
+    let result = System::with_tokio_rt(|| Arc::clone(&runtime)).block_on(future);
+    // A request that outlived the stop deadline may still block its thread, and must not be waited for.
+    if let Some(runtime) = Arc::into_inner(runtime) {
+        runtime.shutdown_background();
+    }
+    result
+}
+
+fn runtime() -> tokio::runtime::Runtime {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().max_blocking_threads(BLOCKING_THREADS).thread_name("weir-blocking");
+    builder.build().expect("the system has the few descriptors that a runtime needs")
+}
+
+/// Dropping it without [`stop`](Self::stop) is like a crash: nothing more is written.
+pub struct Agent {
+    shared: Arc<Shared>,
+    keeper: Option<JoinHandle<()>>,
+    flow: Flow,
+    tidy: tokio::task::JoinHandle<()>,
+}
+
+/// A view of a running agent, for any thread.
+#[derive(Clone)]
+pub struct Monitor(Arc<Shared>);
+
+/// The actors of one plan.
+struct Flow {
+    actors: Vec<Addr<ProcessorActor>>,
+    arbiters: Vec<Arbiter>,
+    stopping: CancellationToken,
+    stop_timeout: Duration,
+    alive: mpsc::Receiver<()>,
+}
+
+impl Agent {
+    /// Opens the store and starts the plan. Call it inside [`block_on`].
+    pub fn start(disk: Arc<dyn Disk>, plan: &Plan) -> Result<Self, Error> {
+        let options = plan.settings.quota.map_or_else(Options::default, Options::for_quota);
+        let (store, recovery) = Store::open(disk, options)?;
+        let shared = Arc::new(Shared::new(Kernel::recover(&store, &recovery)?));
+        let mut keeper = Keeper::new(store, Arc::clone(&shared));
+        // A new agent's id is stored before anything is named after it. A failure is reported and retried.
+        drop(keeper.checkpoint());
+        let keeper = std::thread::Builder::new().name("weir-store".to_owned()).spawn(move || {
+            // Without its keeper the agent could only hang; a service manager can start it again.
+            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| keeper.run())).is_err() {
+                std::process::abort();
+            }
+        })?;
+        let tidy = tokio::task::spawn_local(release_buffers_when_idle(Arc::clone(&shared)));
+        Ok(Self { flow: Flow::start(&shared, plan), shared, keeper: Some(keeper), tidy })
+    }
+
+    /// Replaces the flow. Queues and state stay, and a queue whose connection is gone is parked.
+    pub async fn reload(&mut self, plan: &Plan) {
+        self.flow.stop().await;
+        self.flow = Flow::start(&self.shared, plan);
+    }
+
+    /// Waits until the sources have nothing new and the queues are drained. It is safe to cancel.
+    pub async fn idle(&self) {
+        loop {
+            tokio::time::sleep(IDLE_CHECK).await;
+            let mut kernel = self.shared.lock();
+            let now = kernel.now;
+            if kernel.drain(now) {
+                return;
+            }
+        }
+    }
+
+    /// Holds the sources back, as a full store does, or lets them go on.
+    pub fn pause_intake(&self, is_paused: bool) {
+        let mut kernel = self.shared.lock();
+        let now = kernel.now;
+        kernel.pause_intake(is_paused, now);
+    }
+
+    pub fn monitor(&self) -> Monitor {
+        Monitor(Arc::clone(&self.shared))
+    }
+
+    /// Lets requests in flight finish, then writes a last checkpoint.
+    pub async fn stop(mut self) -> Result<Status, Error> {
+        self.flow.stop().await;
+        let (reply, closed) = oneshot::channel();
+        self.shared.request(Request::Close(Some(reply)));
+        let closed = closed.await.expect("the keeper answers, or the process aborts");
+        let mut kernel = self.shared.lock();
+        let now = kernel.now;
+        kernel.faults.flush(None, now);
+        closed?;
+        Ok(Status { running: false, ..kernel.status() })
+    }
+}
+
+impl Drop for Agent {
+    fn drop(&mut self) {
+        self.tidy.abort();
+        self.flow.actors.iter().for_each(|actor| actor.do_send(StopWithin(Duration::ZERO)));
+        self.shared.request(Request::Close(None));
+        if let Some(keeper) = self.keeper.take() {
+            drop(keeper.join());
+        }
+    }
+}
+
+impl Monitor {
+    pub fn status(&self) -> Status {
+        self.0.lock().status()
+    }
+}
+
+async fn release_buffers_when_idle(shared: Arc<Shared>) {
+    loop {
+        shared.rested.notified().await;
+        Item::release_pool();
+    }
+}
+
+impl Flow {
+    fn start(shared: &Arc<Shared>, plan: &Plan) -> Self {
+        let mut kernel = shared.lock();
+        let now = kernel.now;
+        kernel.install(plan, now);
+        drop(kernel);
+        shared.request(Request::Measure);
+        let threads = plan.settings.threads.clamp(1, plan.nodes.len().max(1));
+        let arbiters: Vec<_> = (1..threads).map(|_| Arbiter::with_tokio_rt(runtime)).collect();
+        let (stopping, (alive_sender, alive)) = (CancellationToken::new(), mpsc::channel(1));
+        let start = |(node, tasks): (usize, usize)| {
+            let hosts = (0..tasks).map(|task| TaskHost::new(shared, TaskId { node, task }, stopping.child_token()));
+            let actor = ProcessorActor::new(hosts.collect(), alive_sender.clone());
+            // Neighbours in the flow share a thread, since a hop between threads costs far more.
+            match (node * threads / plan.nodes.len()).checked_sub(1) {
+                None => actor.start(),
+                Some(other) => Actor::start_in_arbiter(&arbiters[other].handle(), |_| actor),
+            }
+        };
+        let actors = plan.nodes.iter().map(|node| node.tasks).enumerate().map(start).collect();
+        Self { actors, arbiters, stopping, stop_timeout: plan.settings.stop_timeout, alive }
+    }
+
+    async fn stop(&mut self) {
+        self.stopping.cancel();
+        self.actors.iter().for_each(|actor| actor.do_send(StopWithin(self.stop_timeout)));
+        self.alive.recv().await;
+    }
+}
+
+impl Drop for Flow {
+    fn drop(&mut self) {
+        self.arbiters.iter().for_each(|arbiter| _ = arbiter.stop());
+    }
+}

@@ -1,0 +1,204 @@
+//! Runs a sink: an outage is a pause that keeps the order, but one item never blocks a queue.
+
+use std::future::pending;
+use std::time::{Duration, Instant};
+
+use weir_api::host::{AnySink, Host, Step};
+use weir_api::{Batch, Error, ErrorKind, Item, ItemId, Result};
+
+use super::backoff::Backoff;
+use super::pace::Pace;
+use super::transform::leaves_its_queue;
+use super::unless_stopping;
+use crate::host::TaskHost;
+
+/// How often the verdicts of a sink that is still at work are committed.
+const COMMIT_EVERY: Duration = Duration::from_millis(20);
+/// After this many error replies to one item, a later one is tried to see whose fault it is.
+const REFUSALS_BEFORE_PROBE: u32 = 5;
+/// For this long after an item was found at fault, the next is probed at its first refusal.
+const WARY_FOR: Duration = Duration::from_secs(300);
+const DEEPEST_PROBE: usize = 1024;
+const PROBE_MEMORY: usize = 4 * 1024 * 1024;
+
+struct Driver<'a> {
+    sink: Box<dyn AnySink>,
+    host: &'a TaskHost,
+    /// The item that was refused last, and how often in a row.
+    refused: (ItemId, u32),
+    /// How many items the next probe skips. It grows, to get past a run of bad ones.
+    depth: usize,
+    wary_until: Option<Instant>,
+    /// The latest items that were set aside.
+    set_aside: heapless::HistoryBuf<ItemId, 64>,
+}
+
+/// What came of one call of the sink.
+#[derive(Default)]
+struct Outcome {
+    has_delivered: bool,
+    has_verdict: bool,
+    /// The first error that leaves items waiting, and the item that met it.
+    setback: Option<(Option<Item>, Error)>,
+}
+
+pub async fn run(sink: Box<dyn AnySink>, host: &TaskHost) -> Result<()> {
+    let (mut pace, mut backoff) = (Pace::of(&host.wiring.node), Backoff::default());
+    let set_aside = heapless::HistoryBuf::new();
+    let mut driver = Driver { sink, host, refused: Default::default(), depth: 1, wary_until: None, set_aside };
+    while driver.idle_until(pace.start_with_input(host)).await {
+        let mut items = Vec::new();
+        host.take(pace.batch(driver.sink.batch_size()), &mut items);
+        if items.is_empty() {
+            continue;
+        }
+        let setback = match driver.attempt(items).await.setback {
+            Some((Some(item), error)) if error.kind() == ErrorKind::Refused => driver.examine(item, error).await,
+            other => other.map(|(_, error)| error),
+        };
+        host.return_undecided();
+        pace.end();
+        match setback {
+            Some(error) if error.kind() == ErrorKind::Fatal => return Err(error),
+            Some(error) if !host.stopping().is_cancelled() => {
+                host.stalled(&error);
+                driver.idle_until(tokio::time::sleep(backoff.after(host, &error))).await;
+            }
+            _ => {}
+        }
+    }
+    driver.sink.close().await;
+    Ok(())
+}
+
+impl Driver<'_> {
+    /// Keeps the link alive while waiting. Returns false if the agent is stopping.
+    async fn idle_until(&mut self, future: impl Future<Output = ()>) -> bool {
+        let idle = async {
+            if let Err(error) = self.sink.idle().await {
+                self.host.report(&error.to_string());
+            }
+            pending().await
+        };
+        let either = async {
+            tokio::select! {
+                // A link that has ended is noticed before it is used.
+                biased;
+                () = idle => {}
+                () = future => {}
+            }
+        };
+        unless_stopping(self.host, either).await.is_some()
+    }
+
+    async fn attempt(&mut self, items: Vec<Item>) -> Outcome {
+        let batch = Batch::new(items, self.host.stopping().clone());
+        let mut verdicts = Verdicts { batch: &batch, host: self.host, outcome: Outcome::default() };
+        let mut delivery = self.sink.deliver(&batch);
+        let result = loop {
+            match tokio::time::timeout(COMMIT_EVERY, &mut delivery).await {
+                Ok(result) => break result,
+                Err(_) => verdicts.commit(),
+            }
+        };
+        verdicts.commit();
+        let mut outcome = std::mem::take(&mut verdicts.outcome);
+        match result {
+            Err(error) if outcome.setback.is_none() || error.kind() == ErrorKind::Fatal => {
+                outcome.setback = Some((None, error));
+            }
+            Ok(()) if !outcome.has_verdict => outcome.setback = Some((None, Error::unavailable("nothing was sent"))),
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Finds out whether a refusal is the item's fault. Returns the error to back off for, if there is one.
+    async fn examine(&mut self, item: Item, error: Error) -> Option<Error> {
+        if self.set_aside.contains(&item.id()) {
+            self.put_aside(&item, &error);
+            return None;
+        }
+        if self.refused.0 != item.id() {
+            (self.refused, self.depth) = ((item.id(), 0), 1);
+        }
+        self.refused.1 += 1;
+        let is_wary = self.wary_until.is_some_and(|until| Instant::now() < until);
+        if !is_wary && self.refused.1 < REFUSALS_BEFORE_PROBE {
+            return Some(error);
+        }
+        self.host.return_undecided();
+        let mut skipped = self.take_for_probe();
+        self.depth = if skipped.len() > self.depth { (self.depth * 2).min(DEEPEST_PROBE) } else { 1 };
+        let probe = skipped.pop().filter(|_| !skipped.is_empty());
+        let Some(probe) = probe else { return Some(error) };
+        if !self.attempt(vec![probe]).await.has_delivered {
+            return Some(error);
+        }
+        // The destination works, so whatever it refuses now is at fault itself.
+        for item in skipped {
+            match self.attempt(vec![item]).await.setback {
+                None => {}
+                Some((Some(item), error)) if error.kind() == ErrorKind::Refused => self.put_aside(&item, &error),
+                Some((_, error)) => return Some(error),
+            }
+        }
+        None
+    }
+
+    fn take_for_probe(&self) -> Vec<Item> {
+        let mut items = Vec::new();
+        loop {
+            let before = items.len();
+            self.host.take(self.depth + 1 - before, &mut items);
+            let is_enough = items.len() > 1 && items.iter().map(Item::footprint).sum::<usize>() > PROBE_MEMORY;
+            if is_enough || items.len() == before || items.len() > self.depth {
+                return items;
+            }
+        }
+    }
+
+    fn put_aside(&mut self, item: &Item, error: &Error) {
+        self.host.report(&format!("an item is set aside, to be retried alone: {error}"));
+        self.host.commit(&mut vec![Step::Penalize(item.ticket())]);
+        if !self.set_aside.contains(&item.id()) {
+            self.set_aside.write(item.id());
+        }
+        self.wary_until = Some(Instant::now() + WARY_FOR);
+    }
+}
+
+/// Commits a batch's verdicts, and does so once more when dropped: neither a panic nor the stop deadline makes
+/// the sink repeat what it has delivered.
+struct Verdicts<'a> {
+    batch: &'a Batch,
+    host: &'a TaskHost,
+    outcome: Outcome,
+}
+
+impl Verdicts<'_> {
+    fn commit(&mut self) {
+        let mut steps = self.batch.take_verdicts();
+        if steps.is_empty() {
+            return;
+        }
+        let waits = |step: &mut Step| matches!(step, Step::Fail(_, error) if !leaves_its_queue(self.host, error));
+        for step in steps.extract_if(.., waits) {
+            if let Step::Fail(item, error) = step {
+                self.outcome.setback.get_or_insert((Some(item), error));
+            }
+        }
+        self.outcome.has_verdict = true;
+        if steps.iter().any(|step| matches!(step, Step::Deliver(..))) {
+            self.outcome.has_delivered = true;
+            self.host.worked();
+        }
+        self.host.commit(&mut steps);
+    }
+}
+
+impl Drop for Verdicts<'_> {
+    fn drop(&mut self) {
+        self.commit();
+    }
+}

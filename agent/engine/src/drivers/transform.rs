@@ -1,0 +1,64 @@
+//! Runs a transform over batches.
+
+use weir_api::host::{Host, Step};
+use weir_api::{Error, ErrorKind, Item, Result, Route, Transform, blocking};
+
+use super::backoff::Backoff;
+use super::pace::Pace;
+use super::{back_off, unless_stopping};
+use crate::host::TaskHost;
+
+const BATCH: usize = 256;
+
+pub async fn run(mut transform: Box<dyn Transform>, host: &TaskHost) -> Result<()> {
+    let (mut pace, mut backoff) = (Pace::of(&host.wiring.node), Backoff::default());
+    let (mut items, mut steps, mut has_failed) = (Vec::new(), Vec::new(), true);
+    while unless_stopping(host, pace.start_with_input(host)).await.is_some() {
+        host.take(pace.batch(BATCH), &mut items);
+        let mut setback = None;
+        for mut item in items.drain(..) {
+            let (ticket, result) = (item.ticket(), transform_small(&mut *transform, &mut item));
+            let result = match result {
+                Some(result) => result,
+                None => {
+                    let outcome;
+                    (outcome, item, transform) = blocking(move || (transform.apply(&mut item), item, transform)).await;
+                    outcome
+                }
+            };
+            match result {
+                Ok(route) => steps.push(Step::Send(item.with_ticket(ticket), route)),
+                Err(error) if leaves_its_queue(host, &error) => steps.push(Step::Reject(ticket, error)),
+                Err(error) => {
+                    setback = Some(error);
+                    break;
+                }
+            }
+        }
+        host.commit(&mut steps);
+        pace.end();
+        if let Some(error) = setback {
+            host.return_undecided();
+            back_off(host, &mut backoff, error).await?;
+            has_failed = true;
+        } else if std::mem::take(&mut has_failed) {
+            host.worked();
+        }
+    }
+    Ok(())
+}
+
+/// `None` for large content, whose reading would stall every actor on this thread.
+#[inline]
+fn transform_small(transform: &mut dyn Transform, item: &mut Item) -> Option<Result<Route>> {
+    item.bytes().is_some().then(|| transform.apply(item))
+}
+
+/// Whether an item that failed goes somewhere else, rather than waiting in its place.
+pub fn leaves_its_queue(host: &TaskHost, error: &Error) -> bool {
+    match error.kind() {
+        ErrorKind::Invalid => true,
+        ErrorKind::Unavailable | ErrorKind::Refused => host.wiring.outage_route(error).is_some(),
+        ErrorKind::Fatal => false,
+    }
+}

@@ -1,0 +1,54 @@
+//! Runs a worker.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use weir_api::host::{AnyWorker, Host};
+use weir_api::{Error, Result, Session};
+
+use super::pace::Pace;
+use super::unless_stopping;
+use crate::host::TaskHost;
+
+pub async fn run(mut worker: Box<dyn AnyWorker>, host: &Arc<TaskHost>) -> Result<()> {
+    let mut pace = Pace::of(&host.wiring.node);
+    let mut session = Session::new(Arc::clone(host) as Arc<dyn Host>);
+    // What a worker still holds after a flush, it means to keep, so it is not asked again at once.
+    let (mut has_flushed, mut has_worked) = (false, false);
+    loop {
+        let deadline = worker.deadline();
+        let wake = async {
+            loop {
+                tokio::select! {
+                    biased;
+                    () = pace.start_with_input(host) => return,
+                    () = due(deadline) => break,
+                    () = host.wait_for_flush(!has_flushed) => if !std::mem::take(&mut has_flushed) { break },
+                }
+            }
+            host.set_behind(true);
+            host.wait_for_room(true).await;
+        };
+        if unless_stopping(host, wake).await.is_none() {
+            return Ok(());
+        }
+        has_flushed = host.should_flush();
+        worker.work(&mut session).await?;
+        session.commit();
+        pace.end();
+        host.set_behind(false);
+        if host.return_undecided() > 0 {
+            return Err(Error::fatal("the processor left an input without a decision"));
+        }
+        if !std::mem::replace(&mut has_worked, true) {
+            host.worked();
+        }
+    }
+}
+
+async fn due(deadline: Option<std::time::Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => pending().await,
+    }
+}

@@ -1,0 +1,274 @@
+//! The thread that owns the store, so that a slow disk never stalls an actor.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use tokio::sync::{Notify, oneshot};
+use weir_store::{Page, Store};
+
+use crate::clock::{Clock, Millis};
+use crate::kernel::Kernel;
+
+/// How often a failing or full disk is tried again.
+const RETRY: Millis = 500;
+/// After this long without work, buffers are given back.
+const REST: Millis = 3000;
+
+type StoreResult<T> = Result<T, weir_store::Error>;
+
+/// The kernel, and the means to wake the keeper when a change to it calls for I/O.
+pub struct Shared {
+    guarded: Mutex<Guarded>,
+    wake_keeper: Condvar,
+    pub clock: Clock,
+    /// Signalled when the store has been idle for a while.
+    pub rested: Notify,
+}
+
+struct Guarded {
+    kernel: Kernel,
+    requests: Vec<Request>,
+    /// When the keeper wakes by itself; 0 while it is awake.
+    asleep_until: Millis,
+    /// After a failure, no checkpoint or read is tried before these.
+    retry_at: Millis,
+    read_retry_at: Millis,
+}
+
+pub enum Request {
+    Read {
+        queue: usize,
+        from: u64,
+        reply: oneshot::Sender<StoreResult<Page>>,
+    },
+    /// A new plan may have parked some queues.
+    Measure,
+    /// Writes a last checkpoint, if there is someone to hear how that went, and closes the store.
+    Close(Option<oneshot::Sender<StoreResult<()>>>),
+}
+
+/// The locked kernel.
+pub struct Locked<'a> {
+    guarded: MutexGuard<'a, Guarded>,
+    shared: &'a Shared,
+    pub now: Millis,
+}
+
+impl Shared {
+    pub fn new(kernel: Kernel) -> Self {
+        Self {
+            clock: Clock::resume(kernel.running_time()),
+            guarded: Mutex::new(Guarded {
+                kernel,
+                requests: Vec::new(),
+                asleep_until: 0,
+                retry_at: 0,
+                read_retry_at: 0,
+            }),
+            wake_keeper: Condvar::new(),
+            rested: Notify::new(),
+        }
+    }
+
+    pub fn lock(&self) -> Locked<'_> {
+        Locked { guarded: self.guarded.lock(), shared: self, now: self.clock.now() }
+    }
+
+    pub fn request(&self, request: Request) {
+        self.guarded.lock().requests.push(request);
+        self.wake_keeper.notify_one();
+    }
+}
+
+impl Guarded {
+    fn checkpoint_at(&self, now: Millis) -> Option<Millis> {
+        self.kernel.checkpoint_due(now).map(|due| due.max(self.retry_at))
+    }
+
+    fn read_at(&self) -> Option<Millis> {
+        (!self.kernel.reads.is_empty()).then_some(self.read_retry_at)
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = Kernel;
+
+    fn deref(&self) -> &Kernel {
+        &self.guarded.kernel
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut Kernel {
+        &mut self.guarded.kernel
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        let asleep_until = self.guarded.asleep_until;
+        let is_sooner = |due: Option<Millis>| due.is_some_and(|due| due < asleep_until);
+        if asleep_until > 0 && (is_sooner(self.guarded.read_at()) || is_sooner(self.guarded.checkpoint_at(self.now))) {
+            self.guarded.asleep_until = 0;
+            self.shared.wake_keeper.notify_one();
+        }
+    }
+}
+
+pub struct Keeper {
+    store: Store,
+    shared: Arc<Shared>,
+    maintain_at: Option<Millis>,
+    rest_at: Option<Millis>,
+    turn: usize,
+    is_failing: bool,
+}
+
+enum Job {
+    Request(Request),
+    Checkpoint,
+    Read,
+    Maintain,
+    Rest,
+}
+
+impl Keeper {
+    pub fn new(store: Store, shared: Arc<Shared>) -> Self {
+        let keeper = Self { store, shared, maintain_at: Some(0), rest_at: None, turn: 0, is_failing: false };
+        keeper.publish_usage();
+        keeper
+    }
+
+    pub fn run(mut self) {
+        loop {
+            match self.next_job() {
+                Job::Request(Request::Read { queue, from, reply }) => drop(reply.send(self.read(queue, from))),
+                Job::Request(Request::Measure) => self.measure(),
+                Job::Request(Request::Close(None)) => return,
+                Job::Request(Request::Close(Some(reply))) => {
+                    let result = self.checkpoint();
+                    // The checkpoint is what counts; the closing snapshot only sharpens later reports of damage.
+                    drop(self.store.close());
+                    return drop(reply.send(result));
+                }
+                Job::Read => self.fill_window(),
+                Job::Checkpoint => drop(self.checkpoint()),
+                Job::Maintain => self.maintain(),
+                Job::Rest => {
+                    self.rest_at = None;
+                    self.store.rest();
+                    self.shared.rested.notify_one();
+                }
+            }
+        }
+    }
+
+    pub fn checkpoint(&mut self) -> StoreResult<()> {
+        let mut kernel = self.shared.lock();
+        if !kernel.has_changed() {
+            return Ok(());
+        }
+        let now = kernel.now;
+        let cut = kernel.cut(now);
+        drop(kernel);
+        let (result, has_dead_letters) = (self.store.commit(&cut.checkpoint), cut.has_dead_letters());
+        self.is_failing = result.is_err();
+        // The usage comes first, so that no source is woken into a store that this checkpoint has filled.
+        self.publish_usage();
+        let mut kernel = self.shared.lock();
+        let now = kernel.now;
+        match &result {
+            Ok(()) => kernel.confirm(&cut),
+            Err(error) => {
+                kernel.undo(cut);
+                kernel.faults.report("store", &format!("cannot write a checkpoint: {error}"), now);
+                kernel.guarded.retry_at = now + RETRY;
+            }
+        }
+        drop(kernel);
+        if has_dead_letters {
+            self.measure();
+        }
+        (self.maintain_at, self.rest_at) = (Some(0), Some(now + REST));
+        result
+    }
+
+    /// Checkpoints, reads and maintenance take turns when several are due, so that none starves the others.
+    fn next_job(&mut self) -> Job {
+        let mut guarded = self.shared.guarded.lock();
+        loop {
+            guarded.asleep_until = 0;
+            if !guarded.requests.is_empty() {
+                return Job::Request(guarded.requests.remove(0));
+            }
+            let now = self.shared.clock.now();
+            let due = [guarded.checkpoint_at(now), guarded.read_at(), self.maintain_at, self.rest_at];
+            let turns = (1..=due.len()).map(|step| (self.turn + step) % due.len());
+            if let Some(turn) = turns.into_iter().find(|&turn| due[turn].is_some_and(|time| time <= now)) {
+                self.turn = turn;
+                return [Job::Checkpoint, Job::Read, Job::Maintain, Job::Rest]
+                    .into_iter()
+                    .nth(turn)
+                    .expect("four jobs");
+            }
+            let wake_at = due.into_iter().flatten().min();
+            guarded.asleep_until = wake_at.unwrap_or(Millis::MAX);
+            match wake_at {
+                Some(time) => drop(self.shared.wake_keeper.wait_until(&mut guarded, self.shared.clock.instant(time))),
+                None => self.shared.wake_keeper.wait(&mut guarded),
+            }
+        }
+    }
+
+    fn read(&mut self, queue: usize, from: u64) -> StoreResult<Page> {
+        let id = self.shared.lock().queue_id(queue).to_owned();
+        self.store.read(&id, from)
+    }
+
+    fn fill_window(&mut self) {
+        let Some((queue, from)) = self.shared.lock().reads.pop_front() else { return };
+        let page = self.read(queue, from);
+        let mut kernel = self.shared.lock();
+        let now = kernel.now;
+        match page {
+            Ok(page) => kernel.page_read(queue, page),
+            Err(error) => {
+                kernel.faults.report("store", &format!("cannot read a queue: {error}"), now);
+                kernel.reads.push_back((queue, from));
+                kernel.guarded.read_retry_at = now + RETRY;
+            }
+        }
+        self.rest_at = Some(now + REST);
+    }
+
+    fn maintain(&mut self) {
+        let result = self.store.maintain();
+        self.publish_usage();
+        let mut kernel = self.shared.lock();
+        let now = kernel.now;
+        self.maintain_at = match result {
+            Ok(true) => Some(0),
+            // Another program may free space at any time.
+            Ok(false) => kernel.space.is_disk_full.then_some(now + RETRY),
+            Err(error) => {
+                kernel.faults.report("store", &format!("cannot reclaim space: {error}"), now);
+                Some(now + RETRY)
+            }
+        };
+    }
+
+    fn measure(&self) {
+        let queues = self.store.queues();
+        let mut kernel = self.shared.lock();
+        let now = kernel.now;
+        kernel.measure_set_aside(&queues, now);
+    }
+
+    fn publish_usage(&self) {
+        let usage = self.store.usage();
+        let mut kernel = self.shared.lock();
+        let now = kernel.now;
+        kernel.set_usage(&usage, self.is_failing, now);
+    }
+}

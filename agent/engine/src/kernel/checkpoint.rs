@@ -1,0 +1,129 @@
+//! When to checkpoint, and what a checkpoint holds: the net change since the last one, cut between two commits.
+
+use weir_api::host::Need;
+use weir_store::Checkpoint;
+
+use super::safety::{Covered, Mark};
+use super::{DEAD_LETTER_QUEUE, Kernel};
+use crate::clock::{Clock, Millis};
+use crate::status::QueueKind;
+use crate::stored::META_KEY;
+
+/// A change is checkpointed within a second. From `EARLIEST` on, a moment with nothing in flight is looked for,
+/// so that on a healthy link payload stays off the flash.
+const EARLIEST: Millis = 800;
+const LATEST: Millis = 950;
+const LOOK_AGAIN: Millis = 25;
+const ACKNOWLEDGE_WITHIN: Millis = 250;
+/// How long a sender that can send no more waits for a delivery that may be about to finish.
+const DELIVERY_GRACE: Millis = 25;
+/// Held items beyond this leave memory once they are on disk.
+const HELD_MEMORY: usize = 1024 * 1024;
+
+pub struct Cut {
+    pub checkpoint: Checkpoint,
+    /// The kernel's index of each queue in `checkpoint`.
+    queues: Vec<usize>,
+    covered: Covered,
+    changed_since: Option<Millis>,
+}
+
+impl Cut {
+    pub fn has_dead_letters(&self) -> bool {
+        self.queues.contains(&DEAD_LETTER_QUEUE)
+    }
+}
+
+impl Kernel {
+    pub fn has_changed(&self) -> bool {
+        self.changed_since.is_some()
+    }
+
+    /// The time of the next checkpoint, or of the next look at whether one is due.
+    pub fn checkpoint_due(&self, now: Millis) -> Option<Millis> {
+        let since = self.changed_since?;
+        let is_in_flight = || self.queues.iter().any(|queue| queue.unsynced_waiting + queue.unsynced_leased > 0);
+        let periodic = match since + EARLIEST {
+            earliest if now >= earliest && is_in_flight() => (now + LOOK_AGAIN).min(since + LATEST),
+            earliest => earliest,
+        };
+        let spills = self.nodes.iter().filter_map(|node| node.spill_at);
+        spills.chain(self.safety.checkpoint_due()).chain([periodic]).min()
+    }
+
+    /// A source waits for `mark` to be safe.
+    pub fn hasten(&mut self, node: usize, mark: Mark, need: Need, clock: Clock) {
+        let by = match need {
+            Need::Since(commit) => clock.at(commit) + ACKNOWLEDGE_WITHIN,
+            Need::Now if self.is_flowing(node) => clock.now() + DELIVERY_GRACE,
+            Need::Now => 0,
+        };
+        self.need_by(mark, by);
+    }
+
+    pub fn need_by(&mut self, mark: Mark, by: Millis) {
+        self.safety.need(mark, by);
+    }
+
+    pub fn cut(&mut self, now: Millis) -> Cut {
+        let mut leased: Vec<_> = self.queues.iter().map(|_| Vec::new()).collect();
+        for lease in self.nodes.iter_mut().flat_map(|node| &mut node.tasks).flat_map(|leases| leases.iter_mut()) {
+            leased[lease.queue].push(&mut lease.slot);
+        }
+        let changes = self.queues.iter_mut().zip(leased).map(|(queue, leased)| queue.cut(leased));
+        let (queues, changes) = changes.enumerate().filter_map(|(index, change)| Some((index, change?))).unzip();
+        self.meta.running_time = now;
+        let keys = std::mem::take(&mut self.changed_state).into_iter();
+        let mut state: Vec<_> = keys.map(|key| (key.clone(), self.state.get(&key).cloned())).collect();
+        state.push((META_KEY.to_owned(), Some(self.meta.encode())));
+        let checkpoint = Checkpoint { queues: changes, state };
+        Cut { checkpoint, queues, covered: self.safety.cut(), changed_since: self.changed_since.take() }
+    }
+
+    /// The cut is on disk and synced.
+    pub fn confirm(&mut self, cut: &Cut) {
+        let mut held_memory = 0;
+        for node in &mut self.nodes {
+            node.spill_at = None;
+            for lease in node.tasks.iter_mut().flat_map(|leases| leases.iter_mut()) {
+                let (queue, slot) = (&mut self.queues[lease.queue], &mut lease.slot);
+                let is_written = queue.being_written().contains(&slot.position);
+                if is_written {
+                    slot.make_safe(&mut self.safety);
+                    queue.unsynced_leased -= slot.footprint;
+                }
+                if lease.is_held && slot.item.is_some() && (is_written || queue.is_synced(slot)) {
+                    held_memory += slot.footprint;
+                    // A hunt may have to dead-letter the one item that is held.
+                    slot.item.take_if(|_| held_memory > HELD_MEMORY && node.hunt.is_none());
+                }
+            }
+        }
+        self.queues.iter_mut().for_each(|queue| queue.confirm_cut(&mut self.safety));
+        self.safety.synced(&cut.covered);
+        self.checkpoints += 1;
+        self.signals.safe.notify_waiters();
+        self.signal_room();
+    }
+
+    /// The cut could not be written. The next one takes its place, less whatever is delivered meanwhile.
+    pub fn undo(&mut self, cut: Cut) {
+        for (queue, change) in cut.queues.into_iter().zip(cut.checkpoint.queues) {
+            self.queues[queue].undo_cut(change.removed);
+        }
+        self.changed_state.extend(cut.checkpoint.state.into_iter().map(|(key, _)| key).filter(|key| key != META_KEY));
+        self.changed_since = cut.changed_since.or(self.changed_since);
+    }
+
+    /// Whether what a source has just committed is likely to be delivered in a moment.
+    fn is_flowing(&self, node: usize) -> bool {
+        let downstream = &self.nodes[node].wiring.downstream;
+        !downstream.iter().any(|&queue| self.is_stalled(queue) || self.queues[queue].has_backlog())
+    }
+
+    /// Whether nothing is taking items from a queue.
+    pub(super) fn is_stalled(&self, queue: usize) -> bool {
+        let queue = &self.queues[queue];
+        queue.kind != QueueKind::Connection || self.nodes[queue.spec.destination].fault.is_some()
+    }
+}

@@ -1,0 +1,295 @@
+//! Applying a task's decisions: the only place where items move, and so where the ledger is kept.
+
+use std::sync::Arc;
+
+use weir_api::host::{StateChanges, Step, Ticket};
+use weir_api::{Error, ErrorKind, Item, Role, Route};
+
+use super::leases::Lease;
+use super::queue::Slot;
+use super::safety::{Mark, SAFE};
+use super::{DEAD_LETTER_QUEUE, Kernel, TaskId};
+use crate::clock::{self, Millis};
+use crate::graph::Wiring;
+use crate::plan::{Retry, Target};
+use crate::stored;
+
+/// An item between two queues.
+struct Moving {
+    item: Item,
+    mark: Mark,
+    born: Millis,
+}
+
+struct Commit<'a> {
+    kernel: &'a mut Kernel,
+    id: TaskId,
+    wiring: &'a Wiring,
+    /// The mark of new items. Inputs are only searched for it if there are any.
+    mark: Option<Mark>,
+    /// The oldest mark among the inputs that have left so far.
+    oldest_finished: Mark,
+    now: Millis,
+    wall: u64,
+    /// How many the flow dropped on each route.
+    dropped: Vec<(Route, u64)>,
+}
+
+impl Kernel {
+    /// Returns the mark of a source's commit.
+    pub fn commit(&mut self, id: TaskId, steps: &mut Vec<Step>, state: StateChanges, now: Millis) -> Mark {
+        let (wiring, has_items) = (Arc::clone(&self.nodes[id.node].wiring), !steps.is_empty());
+        let mark = self.nodes[id.node].is_source.then(|| self.safety.next_mark());
+        let mut commit = Commit::new(self, id, &wiring, mark, now);
+        steps.drain(..).for_each(|step| commit.apply(step));
+        let Commit { oldest_finished, dropped, .. } = commit;
+        for (route, count) in dropped {
+            self.count_dropped(&format!("{}.{}", wiring.name(), wiring.node.outputs[usize::from(route.0)].name), count);
+        }
+        if has_items || !state.is_empty() {
+            self.changed(now);
+        }
+        if has_items && mark.is_some() {
+            self.expect_intake(now);
+        }
+        if !state.is_empty() {
+            // Inputs may live on in the state alone. A source's cursor, though, only spares repeats of its items.
+            self.safety.pin(mark.filter(|_| !has_items).unwrap_or(oldest_finished));
+            self.change_state(&wiring.node.blueprint.id, state);
+        }
+        for &queue in wiring.outlets.iter().flat_map(|outlet| &outlet.queues).chain(&wiring.inputs) {
+            let queue = &self.queues[queue];
+            if queue.items > queue.leased_items {
+                self.nodes[queue.spec.destination].input.notify_waiters();
+            }
+        }
+        self.signal_safe();
+        self.signal_room();
+        mark.unwrap_or(SAFE)
+    }
+
+    /// Dead-letters an input that crashes its processor, unless it is not in memory.
+    pub(super) fn quarantine(&mut self, id: TaskId, ticket: Ticket, panic: &str, now: Millis) -> bool {
+        let wiring = Arc::clone(&self.nodes[id.node].wiring);
+        let mut commit = Commit::new(self, id, &wiring, None, now);
+        let Some(original) = commit.original(ticket) else { return false };
+        let moving = commit.pick_up(original);
+        commit.dead_letter(moving, &format!("the processor crashes on this item: {panic}"));
+        self.changed(now);
+        true
+    }
+
+    fn change_state(&mut self, processor_id: &str, changes: StateChanges) {
+        for (key, value) in changes {
+            let key = stored::state_prefix(processor_id) + &key;
+            match value {
+                Some(value) => self.state.insert(key.clone(), value),
+                None => self.state.remove(&key),
+            };
+            self.changed_state.insert(key);
+        }
+    }
+}
+
+impl<'a> Commit<'a> {
+    fn new(kernel: &'a mut Kernel, id: TaskId, wiring: &'a Wiring, mark: Option<Mark>, now: Millis) -> Self {
+        Self { kernel, id, wiring, mark, oldest_finished: SAFE, now, wall: clock::wall(), dropped: Vec::new() }
+    }
+
+    #[inline]
+    fn apply(&mut self, step: Step) {
+        match step {
+            Step::Send(item, route) => self.send(item, route, false, None),
+            Step::SendPenalized(item, route) => self.send(item, route, true, None),
+            Step::Deliver(item, route) => self.deliver(item, route),
+            Step::Fail(item, error) => self.fail(item, &error),
+            Step::Reject(ticket, error) => {
+                if let Some(original) = self.original(ticket) {
+                    self.fail(original, &error);
+                }
+            }
+            Step::Consume(ticket) => self.kernel.meta.ledger.consumed += u64::from(self.finish(ticket).is_some()),
+            Step::Discard(ticket, cause) => {
+                if self.finish(ticket).is_some() {
+                    self.kernel.count_dropped(cause, 1);
+                }
+            }
+            Step::Hold(ticket) => self.kernel.nodes[self.id.node].tasks[self.id.task].hold(ticket),
+            Step::Penalize(ticket) => self.kernel.give_back(self.id, ticket, Some(self.penalty_end())),
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, mut item: Item, route: Route, penalize: bool, reason: Option<&Error>) {
+        if let Some(retry) = &self.wiring.node.retry
+            && self.is_retried(&mut item, route, retry)
+        {
+            return;
+        }
+        let moving = self.pick_up(item);
+        self.kernel.nodes[self.id.node].sent += 1;
+        let output = &self.wiring.node.outputs[usize::from(route.0)];
+        match (&output.target, output.role) {
+            (Target::Connections(_), _) => self.enqueue_copies(moving, route, penalize.then(|| self.penalty_end())),
+            (_, Role::Done) if reason.is_none() => {
+                self.kernel.meta.ledger.consumed += 1;
+                moving.item.recycle();
+            }
+            (Target::Drop, _) => {
+                match self.dropped.iter_mut().find(|(other, _)| *other == route) {
+                    Some((_, count)) => *count += 1,
+                    None => self.dropped.push((route, 1)),
+                }
+                moving.item.recycle();
+            }
+            (Target::Unwired, _) => {
+                let unconnected = || format!("it was sent to `{}`, which is not connected", output.name);
+                self.dead_letter(moving, &reason.map_or_else(unconnected, Error::to_string));
+            }
+        }
+    }
+
+    fn deliver(&mut self, mut item: Item, route: Route) {
+        if let Some(retry) = &self.wiring.node.retry
+            && self.is_retried(&mut item, route, retry)
+        {
+            return;
+        }
+        let moving = self.pick_up(item);
+        self.kernel.nodes[self.id.node].sent += 1;
+        self.kernel.meta.ledger.delivered += 1;
+        if self.wiring.outlets[usize::from(route.0)].queues.is_empty() {
+            moving.item.recycle();
+        } else {
+            // What goes on after a delivery is a new entry in the ledger.
+            self.kernel.meta.ledger.created += 1;
+            self.enqueue_copies(moving, route, None);
+        }
+    }
+
+    fn fail(&mut self, item: Item, error: &Error) {
+        self.kernel.faults.report(self.wiring.name(), &error.to_string(), self.now);
+        let is_invalid = error.kind() == ErrorKind::Invalid;
+        let route = if is_invalid { self.wiring.route_of(error) } else { self.wiring.outage_route(error) };
+        match route {
+            Some(route) => {
+                let loops = self.wiring.outlets[usize::from(route.0)].loops;
+                self.send(item, route, loops || !is_invalid, Some(error));
+            }
+            None if !is_invalid && self.lease(item.ticket()).is_some() => {
+                self.kernel.give_back(self.id, item.ticket(), Some(self.penalty_end()));
+            }
+            None => {
+                let moving = self.pick_up(item);
+                self.dead_letter(moving, &error.to_string());
+            }
+        }
+    }
+
+    /// NiFi's retry of a relationship. If the item is not retried, it loses its counter.
+    #[cold]
+    fn is_retried(&mut self, item: &mut Item, route: Route, retry: &Retry) -> bool {
+        let (node, ticket) = (&self.wiring.node, item.ticket());
+        let counter = format!("retryCount.{}", node.blueprint.id);
+        let tries: u32 = item.get(&counter).and_then(|count| count.parse().ok()).unwrap_or(0);
+        item.remove(&counter);
+        let is_due = retry.routes.contains(&route) && tries < retry.count;
+        let Some(mut original) = self.original(ticket).filter(|_| is_due) else { return false };
+        original.set(&counter, (tries + 1).to_string());
+        let base = if retry.yields { node.yield_period.unwrap_or(crate::plan::DEFAULT_YIELD) } else { node.penalty };
+        let until = self.now + clock::millis(base.saturating_mul(2u32.saturating_pow(tries)).min(retry.max_backoff));
+        let Some(Lease { mut slot, queue, .. }) = self.kernel.nodes[self.id.node].tasks[self.id.task].remove(ticket)
+        else {
+            unreachable!("the original came from this lease")
+        };
+        slot.item = Some(original.with_ticket(Ticket::NONE));
+        let queue = &mut self.kernel.queues[queue];
+        if retry.yields {
+            self.kernel.nodes[self.id.node].paused_until = until;
+            queue.give_back(slot, None);
+        } else {
+            // Queued anew, so that the counter is stored with it.
+            queue.finish(&slot);
+            queue.push(slot, Some(until));
+        }
+        true
+    }
+
+    fn lease(&self, ticket: Ticket) -> Option<&Lease> {
+        self.kernel.nodes[self.id.node].tasks[self.id.task].get(ticket)
+    }
+
+    fn original(&self, ticket: Ticket) -> Option<Item> {
+        Some(self.lease(ticket)?.slot.item.clone()?.with_ticket(ticket))
+    }
+
+    fn penalty_end(&self) -> Millis {
+        self.now + clock::millis(self.wiring.node.penalty)
+    }
+
+    /// Takes an input out of its queue, and returns its mark and birth.
+    #[inline]
+    fn finish(&mut self, ticket: Ticket) -> Option<(Mark, Millis)> {
+        let node = &mut self.kernel.nodes[self.id.node];
+        let Lease { slot, queue, .. } = node.tasks[self.id.task].remove(ticket)?;
+        node.taken += 1;
+        self.kernel.queues[queue].finish(&slot);
+        self.kernel.safety.release(slot.mark);
+        self.oldest_finished = self.oldest_finished.min(slot.mark);
+        if let Some(item) = slot.item {
+            item.recycle();
+        }
+        Some((slot.mark, slot.born))
+    }
+
+    /// Takes an input out of its queue, or enters a new item in the ledger.
+    #[inline]
+    fn pick_up(&mut self, mut item: Item) -> Moving {
+        let (mark, born) = match self.finish(item.ticket()) {
+            Some(input) => input,
+            None => {
+                if item.entry_date() != 0 {
+                    // An input that is sent twice: the second is a copy.
+                    item = item.duplicate();
+                }
+                let (node, ledger) = (&self.kernel.nodes[self.id.node], &mut self.kernel.meta.ledger);
+                *(if node.is_source { &mut ledger.accepted } else { &mut ledger.created }) += 1;
+                let parents = || node.tasks[self.id.task].oldest_mark().min(self.oldest_finished);
+                (*self.mark.get_or_insert_with(parents), self.now)
+            }
+        };
+        if item.entry_date() == 0 {
+            item.stamp(self.wall, self.wiring.node.blueprint.dialect);
+        }
+        Moving { item: item.with_ticket(Ticket::NONE), mark, born }
+    }
+
+    #[inline]
+    fn enqueue_copies(&mut self, moving: Moving, route: Route, hidden_until: Option<Millis>) {
+        let queues = &self.wiring.outlets[usize::from(route.0)].queues;
+        for &queue in &queues[1..] {
+            let mut item = moving.item.duplicate();
+            item.stamp(moving.item.entry_date(), self.wiring.node.blueprint.dialect);
+            self.kernel.meta.ledger.created += 1;
+            self.enqueue(Moving { item, ..moving }, queue, hidden_until);
+        }
+        self.enqueue(moving, queues[0], hidden_until);
+    }
+
+    #[inline]
+    fn enqueue(&mut self, Moving { item, mark, born }: Moving, queue: usize, hidden_until: Option<Millis>) {
+        if self.kernel.queues[queue].spec.drop_empty && item.is_empty() {
+            return self.kernel.count_dropped("empty", 1);
+        }
+        self.kernel.safety.hold(mark);
+        self.kernel.queues[queue].push(Slot::new(item, mark, born), hidden_until);
+    }
+
+    #[cold]
+    fn dead_letter(&mut self, mut moving: Moving, reason: &str) {
+        moving.item.set("dead.letter.processor", self.wiring.name());
+        moving.item.set("dead.letter.reason", reason);
+        self.kernel.nodes[self.id.node].has_dead_letters = true;
+        self.enqueue(moving, DEAD_LETTER_QUEUE, None);
+    }
+}

@@ -1,0 +1,268 @@
+//! All that the actors share: queues, leases, state and the ledger.
+//!
+//! The kernel does no I/O and reads no timer; it is told the time. It sits behind one lock, taken once or twice
+//! for each batch, so whoever holds the lock sees the flow between two commits. That is what a checkpoint records.
+
+mod checkpoint;
+mod commit;
+mod leases;
+mod pressure;
+mod queue;
+mod report;
+mod safety;
+mod take;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+use weir_store::{Blobs, Recovery, Store};
+
+use self::leases::Leases;
+pub use self::pressure::Space;
+use self::queue::Queue;
+use self::safety::Safety;
+pub use self::safety::{Mark, SAFE};
+pub use self::take::{Crash, Recalled};
+use crate::Error;
+use crate::clock::Millis;
+use crate::faults::Faults;
+use crate::graph::{self, Wiring};
+use crate::plan::{Connection, Plan};
+use crate::status::QueueKind;
+use crate::stored::{self, DEAD_LETTERS, META_KEY, Meta};
+
+const DEAD_LETTER_QUEUE: usize = 0;
+
+/// One concurrent task of one processor.
+#[derive(Clone, Copy, Debug)]
+pub struct TaskId {
+    pub node: usize,
+    pub task: usize,
+}
+
+pub struct Kernel {
+    /// Never shrinks, so that an index stays valid across reloads.
+    queues: Vec<Queue>,
+    nodes: Vec<NodeState>,
+    /// Counts the plans installed, so that a straggler from an old one cannot commit.
+    pub generation: u64,
+    meta: Meta,
+    state: BTreeMap<String, Vec<u8>>,
+    changed_state: BTreeSet<String>,
+    changed_since: Option<Millis>,
+    safety: Safety,
+    /// Queues whose windows want filling, and from where.
+    pub reads: VecDeque<(usize, u64)>,
+    pub space: Space,
+    pub faults: Faults,
+    blobs: Blobs,
+    checkpoints: u64,
+    last_intake: Millis,
+    /// Everything but what workers hold is finished, and the agent is to exit when that is too.
+    draining: bool,
+    /// Someone waits for `signals.room`.
+    room_is_awaited: bool,
+    pub signals: Arc<Signals>,
+}
+
+#[derive(Default)]
+pub struct Signals {
+    pub room: Notify,
+    pub safe: Notify,
+}
+
+pub struct NodeState {
+    pub wiring: Arc<Wiring>,
+    /// Signalled when there may be input, or held items should be flushed.
+    pub input: Arc<Notify>,
+    tasks: Vec<Leases>,
+    /// Its new items count as accepted, and the quota holds it back.
+    pub is_source: bool,
+    pub is_listener: bool,
+    /// Tasks that may have more to take in.
+    pub behind: usize,
+    pub fault: Option<String>,
+    /// When its wait for room forces a checkpoint.
+    spill_at: Option<Millis>,
+    /// Until when a retry has paused it.
+    paused_until: Millis,
+    hunt: Option<take::Hunt>,
+    /// Rotates the inputs, so that none is starved.
+    turn: usize,
+    has_dead_letters: bool,
+    taken: u64,
+    sent: u64,
+    restarts: u64,
+}
+
+impl Kernel {
+    pub fn recover(store: &Store, recovery: &Recovery) -> Result<Self, Error> {
+        let mut state: BTreeMap<_, _> = store.state().map(|(key, value)| (key.to_owned(), value.to_vec())).collect();
+        let stored_meta = state.remove(META_KEY).map(|bytes| Meta::decode(&bytes)).transpose()?;
+        let mut queues = vec![Queue::new(DEAD_LETTERS)];
+        for info in store.queues() {
+            match &*info.name {
+                DEAD_LETTERS => queues[DEAD_LETTER_QUEUE] = Queue::recovered(info),
+                _ => queues.push(Queue::recovered(info)),
+            }
+        }
+        let spec = Connection { id: DEAD_LETTERS.to_owned(), name: "dead letters".to_owned(), ..Connection::default() };
+        queues[DEAD_LETTER_QUEUE].configure(spec, QueueKind::DeadLetter);
+        let mut kernel = Self {
+            queues,
+            nodes: Vec::new(),
+            generation: 0,
+            changed_since: stored_meta.is_none().then_some(0),
+            meta: stored_meta.unwrap_or_else(Meta::fresh),
+            state,
+            changed_state: BTreeSet::new(),
+            safety: Safety::new(),
+            reads: VecDeque::new(),
+            space: Space::default(),
+            faults: Faults::default(),
+            blobs: store.blobs(),
+            checkpoints: 0,
+            last_intake: 0,
+            draining: false,
+            room_is_awaited: false,
+            signals: Arc::default(),
+        };
+        if !recovery.damage.is_empty() {
+            kernel.account_for_damage(&recovery.damage);
+        }
+        Ok(kernel)
+    }
+
+    /// Puts a plan in place of the last one, whose tasks have ended. Queues are matched by id, and those that
+    /// the plan lacks are parked.
+    pub fn install(&mut self, plan: &Plan, now: Millis) {
+        for node in 0..self.nodes.len() {
+            (0..self.nodes[node].tasks.len()).for_each(|task| self.roll_back(TaskId { node, task }));
+        }
+        self.queues[DEAD_LETTER_QUEUE + 1..].iter_mut().for_each(|queue| queue.kind = QueueKind::Parked);
+        let queue_of: Vec<usize> = plan.connections.iter().map(|connection| self.attach(connection)).collect();
+        self.nodes = graph::wire(plan, &queue_of).into_iter().map(NodeState::new).collect();
+        self.space.configure(&plan.settings, self.nodes.iter().any(|node| node.wiring.reaches_high_lane));
+        self.generation += 1;
+        self.expect_intake(now);
+        for queue in self.queues.iter().filter(|queue| queue.kind == QueueKind::Parked && queue.items > 0) {
+            let (id, items) = (&queue.spec.id, queue.items);
+            let message = format!("{items} items are parked until a flow has the connection `{id}` again");
+            self.faults.report("agent", &message, now);
+        }
+    }
+
+    pub fn node(&mut self, node: usize) -> &mut NodeState {
+        &mut self.nodes[node]
+    }
+
+    pub fn agent_id(&self) -> &str {
+        &self.meta.agent_id
+    }
+
+    /// The running time of the last checkpoint.
+    pub fn running_time(&self) -> Millis {
+        self.meta.running_time
+    }
+
+    pub fn blobs(&self) -> Blobs {
+        self.blobs.clone()
+    }
+
+    pub fn queue_id(&self, queue: usize) -> &str {
+        &self.queues[queue].spec.id
+    }
+
+    pub fn state_of(&self, processor_id: &str) -> BTreeMap<String, Vec<u8>> {
+        let prefix = stored::state_prefix(processor_id);
+        let entries = self.state.range(prefix.clone()..);
+        entries.map_while(|(key, value)| Some((key.strip_prefix(&prefix)?.to_owned(), value.clone()))).collect()
+    }
+
+    pub fn is_safe(&self, mark: Mark) -> bool {
+        self.safety.is_safe(mark)
+    }
+
+    /// Data has come in, or a listener has just become ready for some.
+    pub fn expect_intake(&mut self, now: Millis) {
+        (self.last_intake, self.draining) = (now, false);
+    }
+
+    /// A processor works again.
+    pub fn recovered(&mut self, node: usize, now: Millis) {
+        if self.nodes[node].fault.take().is_some() {
+            let name = self.nodes[node].wiring.name();
+            self.faults.flush(Some(name), now);
+            log::info!(target: name, "working again");
+        }
+    }
+
+    /// A processor is backing off.
+    pub fn stalled(&mut self, node: usize, fault: String, now: Millis) {
+        self.faults.report(self.nodes[node].wiring.name(), &fault, now);
+        self.nodes[node].fault = Some(fault);
+        // Those who wait for it to make room should go to disk instead.
+        self.signal_room();
+    }
+
+    fn attach(&mut self, connection: &Connection) -> usize {
+        let index = self.queues.iter().position(|queue| queue.spec.id == connection.id).unwrap_or_else(|| {
+            self.queues.push(Queue::new(&connection.id));
+            self.queues.len() - 1
+        });
+        self.queues[index].configure(connection.clone(), QueueKind::Connection);
+        index
+    }
+
+    fn changed(&mut self, now: Millis) {
+        self.changed_since.get_or_insert(now);
+    }
+
+    fn count_dropped(&mut self, cause: &str, items: u64) {
+        match self.meta.ledger.dropped.get_mut(cause) {
+            Some(count) => *count += items,
+            None => drop(self.meta.ledger.dropped.insert(cause.to_owned(), items)),
+        }
+    }
+
+    fn signal_room(&mut self) {
+        if std::mem::take(&mut self.room_is_awaited) {
+            self.signals.room.notify_waiters();
+        }
+    }
+
+    fn signal_safe(&mut self) {
+        if self.safety.advance() {
+            self.signals.safe.notify_waiters();
+        }
+    }
+
+    fn signal_all(&mut self) {
+        self.signal_room();
+        self.nodes.iter().for_each(|node| node.input.notify_waiters());
+    }
+}
+
+impl NodeState {
+    fn new(wiring: Wiring) -> Self {
+        let tasks = wiring.node.tasks;
+        Self {
+            input: Arc::default(),
+            tasks: (0..tasks).map(|_| Leases::default()).collect(),
+            is_source: wiring.inputs.is_empty(),
+            is_listener: false,
+            behind: tasks,
+            fault: None,
+            spill_at: None,
+            paused_until: 0,
+            hunt: None,
+            turn: 0,
+            has_dead_letters: false,
+            taken: 0,
+            sent: 0,
+            restarts: 0,
+            wiring: Arc::new(wiring),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The engine, driven through whole flows of small processors.
+
+mod failures;
+mod parts;
+mod queues;
+mod scheduling;
