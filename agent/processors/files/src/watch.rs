@@ -30,6 +30,21 @@ pub const WRITES: WatchFlags = WatchFlags::MODIFY.union(WatchFlags::CLOSE_WRITE)
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Watch(i32);
 
+/// What the notices tell of the program that writes a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writer {
+    Unknown,
+    Open,
+    Closed,
+}
+
+impl Writer {
+    pub fn after(change: Change) -> Option<Self> {
+        let closed = change.contains(Change::CLOSE_WRITE).then_some(Self::Closed);
+        closed.or(change.contains(Change::MODIFY).then_some(Self::Open))
+    }
+}
+
 /// A set of watches that is declared anew at each look around: [`begin`](Self::begin), add all, [`sweep`](Self::sweep).
 pub struct Watcher {
     inotify: Option<OwnedFd>,

@@ -15,7 +15,7 @@ use weir_api::{Content, Contents};
 
 use super::body::{Body, Identity, Key, SAMPLE, Sample};
 use super::cut::{After, Rules};
-use crate::watch::Watch;
+use crate::watch::{Watch, Writer};
 
 /// An unfinished line up to this size is kept in memory, and so outlives a truncation.
 const KEPT_PARTIAL_LINE: usize = 2048;
@@ -51,14 +51,6 @@ impl Cursor {
     pub fn has_fingerprint(&self) -> bool {
         self.head.length + self.tail.length > 0
     }
-}
-
-/// What the notices tell of the program that writes a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Writer {
-    Unknown,
-    Open,
-    Closed,
 }
 
 /// What was taken from a file, starting at the given offset.

@@ -12,7 +12,8 @@ use weir_api::Contents;
 
 use super::body::Signature;
 use super::cut::Rules;
-use super::generation::{Cursor, Generation, Taken, Writer};
+use super::generation::{Cursor, Generation, Taken};
+use crate::watch::Writer;
 
 /// How long a rotated file must be quiet to count as finished, when nothing else shows that its writer has left.
 pub const GRACE: Duration = Duration::from_secs(5);

@@ -10,13 +10,13 @@ use weir_api::Contents;
 
 use super::body::{Body, Key};
 use super::cut::Rules;
-use super::generation::{Generation, Taken, Writer};
+use super::generation::{Generation, Taken};
 use super::log::{Log, Saved, Turn};
 use super::names::RollingPattern;
 use super::selection::{Selection, watch_for};
 use super::survey::Survey;
 use crate::vigil::Observer;
-use crate::watch::{Change, WRITES, Watch, Watcher, directory_of};
+use crate::watch::{Change, WRITES, Watch, Watcher, Writer, directory_of};
 
 const POLL: Duration = Duration::from_secs(1);
 /// Reads per trip to the blocking thread. More would only sit in memory.
@@ -294,9 +294,7 @@ impl Observer for Tailer {
             let Some(log) = log else { return };
             for generation in log.generations.iter_mut().filter(|generation| generation.watch == Some(watch)) {
                 generation.stale = true;
-                if change.intersects(Change::MODIFY | Change::CLOSE_WRITE) {
-                    generation.writer = if change.contains(Change::MODIFY) { Writer::Open } else { Writer::Closed };
-                }
+                generation.writer = Writer::after(change).unwrap_or(generation.writer);
             }
             touched.insert(Arc::clone(&log.path));
         });
