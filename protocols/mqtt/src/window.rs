@@ -1,8 +1,9 @@
 //! Works out when the broker has stopped sending because too many of its messages await our acknowledgement.
 //!
-//! A broker does not tell the size of that window. It can only be the highest count of unacknowledged messages seen so
-//! far, the peak. The peak is believed once a broker that was silent there resumes as soon as it is acknowledged, and
-//! for as long as it keeps doing so. A slow trickle never shows that pattern, so it is never taken for a stall.
+//! A broker does not tell the size of that window, and Mosquitto 2.0.11 overruns its own when it has a backlog. So a
+//! burst that ends in silence is presumed to be a stall, and the acknowledgement is the experiment: if as many messages
+//! follow promptly, their count is believed to be the window; if not, no burst that small is presumed to be one again.
+//! A slow trickle shows neither a burst nor a prompt refill.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -14,7 +15,9 @@ const BURST: usize = 8;
 const QUIET: Duration = Duration::from_millis(5);
 /// A silence that looks like a stall after any number of messages.
 const LONG_QUIET: Duration = Duration::from_millis(200);
-/// How much later than at first a broker may resume and still count as having waited for us.
+/// What a broker with a backlog may take for each message.
+const PER_MESSAGE: Duration = Duration::from_micros(100);
+/// How much slower than at first a refill may be and still show that the broker was waiting for us.
 const SLACK: Duration = Duration::from_millis(50);
 /// A busy broker fills a smaller window than this within one pause between reads.
 const ROOMY: usize = 128;
@@ -26,39 +29,48 @@ pub struct Window {
     /// When the unacknowledged messages came, and how many each time.
     arrivals: VecDeque<(Instant, usize)>,
     outstanding: usize,
+    /// The most that were outstanding since the last successful experiment.
     peak: usize,
-    /// Set while the peak is believed to be the window: how soon the broker must resume to keep it so.
+    /// Set while the peak is believed to be the window: how soon it must be refilled to stay so.
     believed: Option<Duration>,
-    /// One stall at this peak was presumed without proof, and no second one will be.
-    presumed: bool,
-    /// When acknowledgements last went out at the peak, and the silence before them if it looked like a stall.
-    released: Option<(Instant, Duration)>,
+    /// The largest count that proved not to be the window.
+    disproved: usize,
+    experiment: Option<Experiment>,
     unpaced_until: Option<Instant>,
+}
+
+/// Acknowledgements went out when `count` were outstanding. If that was a stall, as many are again in time.
+struct Experiment {
+    began: Instant,
+    count: usize,
+    time: Duration,
 }
 
 impl Window {
     pub fn arrived(&mut self, count: usize, now: Instant) {
-        if let Some((released_at, silence)) = self.released.take() {
-            let delay = now - released_at;
-            self.believed = match self.believed {
-                Some(patience) => (delay <= patience).then_some(patience),
-                None => (delay * 2 < silence).then_some(delay * 2 + SLACK),
-            };
-        }
         self.arrivals.push_back((now, count));
         self.outstanding += count;
+        if let Some(late) = self.experiment.take_if(|experiment| now - experiment.began > experiment.time) {
+            (self.believed, self.disproved) = (None, self.disproved.max(late.count));
+        } else if let Some(prompt) = self.experiment.take_if(|experiment| self.outstanding >= experiment.count) {
+            self.believed.get_or_insert((now - prompt.began) * 2 + SLACK);
+            (self.peak, self.disproved) = (prompt.count, 0);
+        }
         if self.outstanding > self.peak {
-            (self.peak, self.believed, self.presumed) = (self.outstanding, None, false);
+            (self.peak, self.believed) = (self.outstanding, None);
         } else if self.outstanding == self.peak && self.peak < ROOMY {
             self.unpaced_until = Some(now + UNPACED);
         }
     }
 
     pub fn acknowledged(&mut self, mut count: usize, now: Instant) {
-        if let Some((last, stall)) = self.silence_at_peak() {
-            let silence = now - last;
-            self.presumed |= silence >= stall;
-            self.released = Some((now, if silence >= stall { silence } else { Duration::ZERO }));
+        if let Some((last, quiet_from)) = self.silence()
+            && self.experiment.as_ref().is_none_or(|running| running.began < last)
+        {
+            let after_silence = || (now - last) / 2 + PER_MESSAGE * self.outstanding as u32;
+            if let Some(time) = self.at_believed_window().or((now >= quiet_from).then(after_silence)) {
+                self.experiment = Some(Experiment { began: now, count: self.outstanding, time });
+            }
         }
         self.outstanding -= count;
         while let Some((_, oldest)) = self.arrivals.front_mut().filter(|_| count > 0) {
@@ -72,11 +84,9 @@ impl Window {
 
     /// From when on the broker counts as stalled, should nothing more arrive.
     pub fn stalled_from(&self) -> Option<Instant> {
-        let (last, stall) = self.silence_at_peak()?;
-        match self.believed {
-            Some(_) => Some(last),
-            None => (self.peak >= BURST && !self.presumed).then_some(last + stall),
-        }
+        let (last, quiet_from) = self.silence()?;
+        let presumed = self.outstanding >= BURST && self.outstanding > self.disproved;
+        self.at_believed_window().map(|_| last).or(presumed.then_some(quiet_from))
     }
 
     /// Whether a pause between reads would leave the broker room to go on sending.
@@ -84,11 +94,15 @@ impl Window {
         self.unpaced_until.is_none_or(|until| now >= until)
     }
 
-    /// At the peak: when the last message came, and how long a silence after it would be out of step with the others.
-    fn silence_at_peak(&self) -> Option<(Instant, Duration)> {
+    fn at_believed_window(&self) -> Option<Duration> {
+        self.believed.filter(|_| self.outstanding == self.peak)
+    }
+
+    /// When the last outstanding message came, and from when on the silence after it is out of step with their pace.
+    fn silence(&self) -> Option<(Instant, Instant)> {
         let (first, last) = (self.arrivals.front()?.0, self.arrivals.back()?.0);
-        let least = if self.peak >= BURST { QUIET } else { LONG_QUIET };
-        (self.outstanding == self.peak).then(|| (last, least + (last - first) * 4 / self.peak as u32))
+        let least = if self.outstanding >= BURST { QUIET } else { LONG_QUIET };
+        Some((last, last + least + (last - first) * 8 / self.outstanding as u32))
     }
 }
 
@@ -98,7 +112,11 @@ mod tests {
 
     /// Plays 20 s in steps of 1 ms. `offered` says how many messages reach the broker in a step. They become safe
     /// `latency` ms after they arrive, or 2 ms after a stall is noticed. Returns the messages passed and the stalls.
-    fn play(limit: usize, latency: u64, mut offered: impl FnMut(u64) -> usize) -> (usize, usize) {
+    fn play(
+        mut limit: impl FnMut(u64) -> usize,
+        latency: u64,
+        mut offered: impl FnMut(u64) -> usize,
+    ) -> (usize, usize) {
         let start = Instant::now();
         let mut window = Window::default();
         let (mut backlog, mut passed, mut stalls, mut sync_done) = (0, 0, 0, None);
@@ -106,7 +124,7 @@ mod tests {
         for step in 0..20_000 {
             let now = start + Duration::from_millis(step);
             backlog += offered(step);
-            let sent = backlog.min(limit - safe_at.len());
+            let sent = backlog.min(limit(step).saturating_sub(safe_at.len()));
             if sent > 0 {
                 backlog -= sent;
                 safe_at.extend(std::iter::repeat_n(step + latency, sent));
@@ -130,28 +148,37 @@ mod tests {
     #[test]
     fn a_backlog_behind_any_window_moves_at_the_pace_of_the_disk() {
         for limit in [1, 5, 20, 1000] {
-            let (passed, _) = play(limit, 250, |_| 1000);
+            let (passed, _) = play(|_| limit, 250, |_| 1000);
             assert!(passed > limit * 6000, "{passed} messages through a window of {limit}");
         }
+    }
+
+    #[test]
+    fn a_window_that_was_once_overrun_is_learnt_again() {
+        let (passed, _) = play(|step| if step < 10 { 5000 } else { 20 }, 250, |_| 1000);
+        assert!(passed > 20 * 6000, "{passed} messages");
     }
 
     #[test]
     fn a_trickle_is_never_a_stall() {
         for period in [5, 20, 60, 160, 1000] {
             for latency in [1, 15, 50, 150, 190] {
-                let (_, stalls) = play(1000, latency, |step| usize::from(step % period == 0));
+                let (_, stalls) = play(|_| 1000, latency, |step| usize::from(step % period == 0));
                 assert_eq!(stalls, 0, "a message every {period} ms, safe after {latency} ms");
             }
         }
         for seed in 0..20 {
             let mut random = fastrand::Rng::with_seed(seed);
-            assert_eq!(play(20, 15, |_| usize::from(random.u8(..50) == 0)).1, 0, "seed {seed}");
+            let mut irregular = |_| usize::from(random.u8(..20) == 0);
+            assert_eq!(play(|_| 20, 15, &mut irregular).1, 0, "seed {seed}");
+            // On a link this slow, a chance cluster can look like a burst until it is seen not to be one.
+            assert!(play(|_| 20, 150, &mut irregular).1 <= 5, "seed {seed}");
         }
     }
 
     #[test]
     fn regular_bursts_are_mistaken_only_once() {
-        assert_eq!(play(1000, 50, |step| if step % 1000 == 0 { 20 } else { 0 }).1, 1);
+        assert_eq!(play(|_| 1000, 50, |step| if step % 1000 == 0 { 20 } else { 0 }).1, 1);
     }
 
     #[test]
