@@ -76,6 +76,22 @@ fn a_crash_repeats_nothing_older_than_a_checkpoint_interval() {
 }
 
 #[test]
+fn an_item_that_the_server_always_refuses_is_kept_and_blocks_nothing() {
+    let mut server = Nginx::up();
+    let refuse_short = r#"dynamic: { X-Note: "${fileSize:lt(100):ifElse('refuse', 'take')}" }"#;
+    let mut agent = Agent::running(&[TAIL, &post("send", "input", &server, refuse_short)]);
+    append(&agent.path("app.log"), &[lines(0..10, 200), lines(100..101, 50), lines(10..100, 200)].concat());
+    server.arrivals.wait_for(0..100);
+    agent.wait_until("the refused item alone is left", |status| status.ledger.queued == 1);
+    agent.stop();
+
+    agent.set_flow(&[TAIL, &post("send", "input", &server, "")]);
+    agent.start();
+    server.arrivals.wait_for(100..101);
+    assert_eq!(agent.finish().delivered, 101);
+}
+
+#[test]
 fn a_stored_item_keeps_its_uuid_and_no_uuid_is_reused() {
     let mut server = Nginx::down();
     let mut agent = Agent::running(&[

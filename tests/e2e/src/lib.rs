@@ -3,6 +3,7 @@
 
 mod acknowledgement;
 mod clock;
+mod damage;
 mod delivery;
 mod harness;
 mod mqtt;

@@ -47,6 +47,13 @@ impl Agent {
         self.dir.path().join(name)
     }
 
+    /// What the data directory holds, in order of name.
+    pub fn data_files(&self) -> Vec<PathBuf> {
+        let mut files: Vec<_> = fs::read_dir(&self.data_dir).unwrap().map(|entry| entry.unwrap().path()).collect();
+        files.sort();
+        files
+    }
+
     pub fn run_command(&self) -> Command {
         let mut command = self.command("run");
         command.arg(self.path("flow.yml")).envs(self.env.iter().cloned());

@@ -25,6 +25,9 @@ http {
         LISTEN
         access_log access.log bodies;
         location / {
+            if ($http_x_note = refuse) {
+                return 500;
+            }
             client_body_in_file_only on;
             proxy_ignore_client_abort on;
             proxy_pass_request_body off;
@@ -39,7 +42,7 @@ http {
 }
 "#;
 
-/// A real HTTP server that keeps everything it has answered with 200.
+/// A real HTTP server that keeps everything it has answered with 200. It refuses a request with `X-Note: refuse`.
 pub struct Nginx {
     process: Option<Process>,
     pub arrivals: Arrivals,
