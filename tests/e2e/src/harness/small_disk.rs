@@ -1,3 +1,4 @@
+use std::env;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ pub struct SmallDisk {
 }
 
 impl SmallDisk {
-    /// `None`, with a message, where mounting is not allowed.
+    /// `None`, with a message, where mounting is not allowed. In CI that is a failure.
     pub fn new(mebibytes: u32) -> Option<Self> {
         let mount_point = TempDir::new().unwrap();
         let script = format!(r#"mount -t tmpfs -o size={mebibytes}m tmpfs "$0" && echo mounted && exec cat >&2"#);
@@ -26,6 +27,7 @@ impl SmallDisk {
         let path = format!("/proc/{}/root{}", keeper.id(), mount_point.path().display()).into();
         let disk = Self { keeper, path, _mount_point: mount_point };
         if !mounted {
+            assert!(env::var_os("CI").is_none(), "a full-disk test needs user and mount namespaces");
             // Written past the test runner, which hides the output of a test that passes.
             io::Write::write_all(&mut io::stderr(), b"skipped a full-disk test: mounting is not allowed\n").unwrap();
         }
