@@ -1,7 +1,9 @@
 //! One actor for each processor. It supervises the processor's tasks; the items stay with the queues.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,12 +13,23 @@ use tokio::sync::mpsc;
 use weir_api::host::Host;
 use weir_api::{Error, Result};
 
+use crate::agent::BLOCKING_THREAD_NAME;
 use crate::drivers::{self, backoff::Backoff};
 use crate::host::TaskHost;
 use crate::kernel::Crash;
 
 /// The pause between the steps of the search for an item that crashes its processor.
 const HUNT_PAUSE: Duration = Duration::from_millis(5);
+
+thread_local! {
+    static IS_SUPERVISED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic here and now would be caught and reported as a processor's fault. A panic hook asks this.
+pub fn is_supervised() -> bool {
+    // A blocking call hands its panic to the processor that awaits it.
+    IS_SUPERVISED.get() || std::thread::current().name() == Some(BLOCKING_THREAD_NAME)
+}
 
 pub struct ProcessorActor {
     tasks: Vec<(Arc<TaskHost>, Backoff)>,
@@ -43,7 +56,14 @@ impl ProcessorActor {
         let run = async move {
             let _alive = alive;
             // Nothing that a panic leaves half done is used again: the processor is built anew.
-            AssertUnwindSafe(drivers::run(host)).catch_unwind().await
+            let mut run = pin!(AssertUnwindSafe(drivers::run(host)).catch_unwind());
+            std::future::poll_fn(|context| {
+                IS_SUPERVISED.set(true);
+                let poll = run.as_mut().poll(context);
+                IS_SUPERVISED.set(false);
+                poll
+            })
+            .await
         };
         context.spawn(run.into_actor(self).map(move |outcome, actor, context| actor.ended(task, outcome, context)));
     }

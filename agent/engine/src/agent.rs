@@ -20,6 +20,7 @@ use crate::status::Status;
 
 /// Each blocking call in flight takes a thread, and each concurrent task makes at most one.
 const BLOCKING_THREADS: usize = 64;
+pub const BLOCKING_THREAD_NAME: &str = "weir-blocking";
 const IDLE_CHECK: Duration = Duration::from_millis(10);
 
 /// Runs `future` on this thread, with the actor system that an [`Agent`] needs.
@@ -35,7 +36,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 fn runtime() -> tokio::runtime::Runtime {
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder.enable_all().max_blocking_threads(BLOCKING_THREADS).thread_name("weir-blocking");
+    builder.enable_all().max_blocking_threads(BLOCKING_THREADS).thread_name(BLOCKING_THREAD_NAME);
     builder.build().expect("the system has the few descriptors that a runtime needs")
 }
 

@@ -17,6 +17,7 @@ pub mod plan;
 pub mod status;
 mod stored;
 
+pub use actor::is_supervised;
 pub use agent::{Agent, Monitor, block_on};
 pub use error::Error;
 pub use offline::{stored_items, stored_status};

@@ -17,6 +17,7 @@ use weir_flow::{Dialect, Finding, Findings, Flow};
 use crate::plan::{Plan, Settings};
 
 /// The verdict on a flow.
+#[derive(Default)]
 pub struct Checked {
     /// Present unless a finding is an error.
     pub plan: Option<Plan>,

@@ -1,0 +1,103 @@
+//! `weir run`.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use log::{Level, LevelFilter};
+use serde::de::IgnoredAny;
+use tokio::signal::unix::{SignalKind, signal};
+use weir_engine::Agent;
+use weir_engine::plan::Plan;
+use weir_flow::Severity;
+
+use super::status::summary;
+use crate::admin::Request;
+use crate::admin::client::{Holder, ask_or_lock};
+use crate::admin::server::Server;
+use crate::failure::{Failure, Outcome};
+use crate::flow_file::FlowFile;
+use crate::logging;
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    flow: FlowFile,
+    /// Where queues and state are kept; created if absent
+    #[arg(long, value_name = "DIR")]
+    data_dir: PathBuf,
+    /// Exit once the sources have nothing new and the queues are drained
+    #[arg(long)]
+    until_idle: bool,
+    /// The least important messages to log
+    #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true, value_parser = levels())]
+    log_level: LevelFilter,
+}
+
+fn levels() -> impl TypedValueParser<Value = LevelFilter> {
+    PossibleValuesParser::new(["error", "warn", "info", "debug", "trace"]).try_map(|name| name.parse::<LevelFilter>())
+}
+
+impl Run {
+    pub fn execute(self) -> Outcome {
+        logging::start(self.log_level)?;
+        let outcome = weir_engine::block_on(self.serve()).inspect_err(|message| log::error!("{message}"));
+        log::logger().flush();
+        outcome.map_err(|_| Failure::Reported)
+    }
+
+    async fn serve(&self) -> Result<(), String> {
+        let listen = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
+        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let mut hangup = listen(SignalKind::hangup())?;
+        let (flow, data_dir) = (self.flow.path.display(), self.data_dir.display());
+
+        let plan = self.load().ok_or_else(|| format!("{flow} is invalid, so nothing was started"))?;
+        let Holder::<IgnoredAny>::Us(disk) = ask_or_lock(&self.data_dir, &Request::Status)? else {
+            return Err(format!("another agent is using the data directory {data_dir}"));
+        };
+        let mut agent = Agent::start(disk.clone(), &plan).map_err(|error| format!("cannot use {data_dir}: {error}"))?;
+        drop(plan);
+        // Moving data matters more than answering questions about it.
+        let _server = Server::start(&self.data_dir, agent.monitor())
+            .inspect_err(|error| log::warn!("`weir status` cannot reach this agent: no socket in {data_dir}: {error}"));
+        log::info!("weir {} runs {flow}, with its data in {data_dir}", env!("CARGO_PKG_VERSION"));
+
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                () = agent.idle(), if self.until_idle => break,
+                _ = hangup.recv() => self.reload(&mut agent).await,
+            }
+        }
+        let status = agent.stop().await.map_err(|error| format!("the last checkpoint failed: {error}"))?;
+        log::info!("stopped: {}", summary(&status.ledger));
+        Ok(())
+    }
+
+    async fn reload(&self, agent: &mut Agent) {
+        let flow = self.flow.path.display();
+        match self.load() {
+            Some(plan) => {
+                agent.reload(&plan).await;
+                log::info!("reloaded {flow}");
+            }
+            None => log::error!("{flow} is invalid, so the old flow keeps running"),
+        }
+    }
+
+    fn load(&self) -> Option<Plan> {
+        let (_, checked) = self.flow.check();
+        for finding in &checked.findings {
+            let level = match finding.severity {
+                Severity::Error => Level::Error,
+                Severity::Warning => Level::Warn,
+                Severity::Note => Level::Info,
+            };
+            let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+            let component = finding.component.as_deref().unwrap_or("flow");
+            log::log!(target: component, level, "{}{line}: {}", self.flow.path.display(), finding.message);
+        }
+        checked.plan
+    }
+}

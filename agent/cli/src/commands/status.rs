@@ -1,0 +1,95 @@
+//! `weir status`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use weir_engine::status::{Fault, Ledger, ProcessorStatus, QueueKind, QueueStatus, Status};
+
+use crate::admin::Request;
+use crate::admin::client::{Holder, ask_or_lock};
+use crate::failure::Outcome;
+use crate::text::{self, size};
+
+#[derive(clap::Args)]
+pub struct ShowStatus {
+    /// The agent's data directory
+    #[arg(long, value_name = "DIR")]
+    data_dir: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl ShowStatus {
+    pub fn execute(self, out: &mut dyn Write) -> Outcome {
+        let data_dir = self.data_dir.display();
+        self.data_dir.read_dir().map_err(|error| format!("cannot open the data directory {data_dir}: {error}"))?;
+        let status = match ask_or_lock(&self.data_dir, &Request::Status)? {
+            Holder::Agent(status) => status,
+            Holder::Us(disk) => {
+                weir_engine::stored_status(disk).map_err(|error| format!("cannot read {data_dir}: {error}"))?
+            }
+        };
+        Ok(if self.json { text::json(out, &status) } else { describe(out, &status) }?)
+    }
+}
+
+/// The ledger in one line.
+pub fn summary(ledger: &Ledger) -> String {
+    let Ledger { accepted, created, delivered, consumed, queued, dead_lettered, dropped } = ledger;
+    let causes: Vec<_> = dropped.iter().map(|(cause, count)| format!("{cause}: {count}")).collect();
+    let causes = if causes.is_empty() { String::new() } else { format!(" ({})", causes.join(", ")) };
+    format!(
+        "{accepted} accepted, {created} created; {delivered} delivered, {consumed} consumed, {queued} queued, \
+         {dead_lettered} dead-lettered, {} dropped{causes}",
+        dropped.values().sum::<u64>()
+    )
+}
+
+fn describe(out: &mut dyn Write, status: &Status) -> io::Result<()> {
+    let Status { running, ledger, queues, processors, faults, store } = status;
+    let quota = if *running { format!(" of {}", size(store.quota_bytes)) } else { String::new() };
+    let full = if store.full { "; full, so sources are held" } else { "" };
+    let overview = [
+        ["Agent".to_owned(), if *running { "running" } else { "stopped" }.to_owned()],
+        ["Store".to_owned(), format!("{}{quota}{full}", size(store.used_bytes))],
+        ["Ledger".to_owned(), summary(ledger)],
+    ];
+    text::table(out, overview)?;
+    section(out, ["QUEUE", "ITEMS", "SIZE", ""], queues, queue_row)?;
+    section(out, ["PROCESSOR", "TYPE", "IN", "OUT", "RESTARTS", "STATE"], processors, processor_row)?;
+    section(out, ["LAST FAULT", "COMPONENT", "COUNT", "MESSAGE"], faults, fault_row)
+}
+
+fn section<T, const N: usize>(
+    out: &mut dyn Write,
+    header: [&str; N],
+    entries: &[T],
+    row: fn(&T) -> [String; N],
+) -> io::Result<()> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    writeln!(out)?;
+    text::table(out, [header.map(str::to_owned)].into_iter().chain(entries.iter().map(row)))
+}
+
+fn queue_row(queue: &QueueStatus) -> [String; 4] {
+    let remark = if queue.kind == QueueKind::Parked { "parked: the flow no longer has this connection" } else { "" };
+    [queue.name.clone(), queue.items.to_string(), size(queue.bytes), remark.to_owned()]
+}
+
+fn processor_row(processor: &ProcessorStatus) -> [String; 6] {
+    let ProcessorStatus { name, type_name, taken, sent, restarts, held, fault } = processor;
+    let state = match (fault, held) {
+        (Some(fault), _) => format!("retrying: {fault}"),
+        (None, Some(cause)) => format!("held: {cause}"),
+        (None, None) => "ok".to_owned(),
+    };
+    [name.clone(), type_name.clone(), taken.to_string(), sent.to_string(), restarts.to_string(), state]
+}
+
+fn fault_row(fault: &Fault) -> [String; 4] {
+    let time = jiff::Timestamp::from_millisecond(fault.last.cast_signed()).unwrap_or_default();
+    [format!("{time:.0}"), fault.component.clone(), fault.count.to_string(), fault.message.clone()]
+}
