@@ -97,3 +97,10 @@ impl From<Item> for Held {
         Self(item.ticket)
     }
 }
+
+impl Held {
+    #[doc(hidden)]
+    pub fn ticket(self) -> Ticket {
+        self.0
+    }
+}

@@ -10,6 +10,8 @@ mod pressure;
 mod queue;
 mod report;
 mod safety;
+#[cfg(test)]
+mod simulation;
 mod take;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};

@@ -241,7 +241,7 @@ fn run(seed: u64, ignored_syncs: &[SyncKind]) -> Verdict {
 }
 
 #[test]
-fn crashes_and_faults_lose_nothing_acknowledged_and_bring_nothing_back() {
+fn power_cuts_and_faults_lose_nothing_acknowledged_and_bring_nothing_back() {
     let seeds = std::env::var("WEIR_SEEDS").map_or(300, |seeds| seeds.parse().expect("WEIR_SEEDS is a number"));
     for seed in 0..seeds {
         assert_eq!(run(seed, &[]), Ok(()), "seed {seed}");
