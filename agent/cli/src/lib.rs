@@ -2,10 +2,12 @@
 
 mod admin;
 mod commands;
+mod excerpt;
 mod failure;
 pub mod families;
 mod flow_file;
 mod logging;
+pub mod reference;
 mod text;
 
 use std::io::{self, BufWriter, Write};
