@@ -4,6 +4,7 @@
 
 mod disk;
 mod http;
+mod java;
 mod mosquitto;
 mod port;
 mod process;
@@ -12,6 +13,7 @@ mod wait;
 
 pub use disk::allocated_bytes;
 pub use http::Poster;
+pub use java::{Conversation, Java};
 pub use mosquitto::Mosquitto;
 pub use port::{free_port, wait_for_port};
 pub use process::{Process, Signal, Usage, command, find_program};
