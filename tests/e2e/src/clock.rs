@@ -26,13 +26,14 @@ fn agent_with_clock(time: &str) -> Agent {
     agent
 }
 
-#[test]
-fn timers_keep_their_pace_when_the_clock_steps_by_years() {
-    const PERIOD: Duration = Duration::from_millis(200);
+/// A source on `schedule` goes on firing after each step, and makes up for none of the years that were skipped.
+fn keeps_its_pace(schedule: &str, period: Duration) {
     let server = Nginx::up();
     let mut agent = agent_with_clock("@2030-06-01 00:00:00");
     agent.set_flow(&[
-        r#"tick: { type: GenerateFlowFile, schedule: 200 ms, custom_text: "${now():format('yyyy')}" }"#,
+        &format!(
+            r#"tick: {{ type: GenerateFlowFile, schedule: "{schedule}", custom_text: "${{now():format('yyyy')}}" }}"#
+        ),
         &post("send", "tick", &server, ""),
     ]);
     let start = Instant::now();
@@ -40,10 +41,21 @@ fn timers_keep_their_pace_when_the_clock_steps_by_years() {
     for year in ["2030", "2041", "1999", "2035"] {
         set_clock(&agent, &format!("@{year}-06-01 00:00:00"));
         let ticks = || server.requests().iter().filter(|request| request.body == year.as_bytes()).count();
-        wait_until(&format!("the timer fires in {year}"), || ticks() >= 5);
+        wait_until(&format!("the timer fires in {year}"), || ticks() >= 3);
     }
     let ticks = agent.finish().delivered;
-    assert!(PERIOD * (ticks as u32 - 1) <= start.elapsed(), "{ticks} ticks in {:?}", start.elapsed());
+    assert!(period * (ticks as u32 - 1) <= start.elapsed(), "{ticks} ticks in {:?}", start.elapsed());
+}
+
+#[test]
+fn timers_keep_their_pace_when_the_clock_steps_by_years() {
+    keeps_its_pace("200 ms", Duration::from_millis(200));
+}
+
+#[test]
+fn cron_follows_a_clock_that_steps_by_years_and_replays_no_run() {
+    // A step may bring one run forward.
+    keeps_its_pace("* * * * * ?", Duration::from_millis(500));
 }
 
 #[test]

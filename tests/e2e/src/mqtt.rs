@@ -1,11 +1,21 @@
 //! What the agent says to a real broker around cut connections and crashes.
 
 use rumqttc::Packet;
-use weir_rig::{Mosquitto, Publisher};
+use weir_rig::{Mosquitto, Publisher, wait_until};
 
 use crate::harness::{Agent, Nginx, Subscriber, TAIL, Wiretap, append, consume, item, lines, post_lines, publish};
 
 const VERSION: &str = "mqtt_specification_version: v3.1.1";
+
+/// The packet ids of messages and of their acknowledgements.
+fn ids(packets: &[Packet]) -> Vec<u16> {
+    let id = |packet: &Packet| match packet {
+        Packet::Publish(message) => Some(message.pkid),
+        Packet::PubAck(acknowledgement) => Some(acknowledgement.pkid),
+        _ => None,
+    };
+    packets.iter().filter_map(id).collect()
+}
 
 #[test]
 fn messages_are_acknowledged_in_order_and_only_on_the_connection_that_brought_them() {
@@ -21,24 +31,17 @@ fn messages_are_acknowledged_in_order_and_only_on_the_connection_that_brought_th
         tap.cut();
     }
     server.arrivals.wait_for(0..5000);
+    wait_until("every message is acknowledged", || {
+        tap.transcripts().iter().map(|transcript| ids(&transcript.from_client).len()).sum::<usize>() >= 5000
+    });
     agent.finish();
 
     let transcripts = tap.transcripts();
-    let mut acknowledgements = 0;
+    assert!(transcripts.len() > 1);
     for transcript in &transcripts {
-        let ids = |packets: &[Packet]| -> Vec<u16> {
-            let id = |packet: &Packet| match packet {
-                Packet::Publish(message) => Some(message.pkid),
-                Packet::PubAck(acknowledgement) => Some(acknowledgement.pkid),
-                _ => None,
-            };
-            packets.iter().filter_map(id).collect()
-        };
         let (brought, acknowledged) = (ids(&transcript.from_broker), ids(&transcript.from_client));
         assert!(brought.starts_with(&acknowledged), "{brought:?} were answered with {acknowledged:?}");
-        acknowledgements += acknowledged.len();
     }
-    assert!(transcripts.len() > 1 && acknowledgements >= 5000, "{acknowledgements} acknowledgements");
 }
 
 #[test]

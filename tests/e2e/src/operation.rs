@@ -53,6 +53,22 @@ fn a_reload_keeps_the_queues() {
 }
 
 #[test]
+fn reloads_under_load_lose_and_repeat_nothing() {
+    let mut server = Nginx::up();
+    let mut agent = Agent::running(&[TAIL, &post_lines("input", &server)]);
+    for first in (0..20_000).step_by(2000) {
+        append(&agent.path("app.log"), &lines(first..first + 2000, 100));
+        server.arrivals.wait_for(first..first + 1);
+        let name = format!("log{first}");
+        let added = format!("{name}: {{ type: LogAttribute, from: send.failure, drop: [success] }}");
+        reload(&mut agent, &[TAIL, &post_lines("input", &server), &added], &name);
+    }
+    server.arrivals.wait_for(0..20_000);
+    assert_eq!(agent.finish().accepted, 20_000);
+    server.arrivals.assert_exactly(20_000);
+}
+
+#[test]
 fn a_reload_parks_a_removed_connection_until_it_returns() {
     let (mut old, mut new) = (Nginx::down(), Nginx::up());
     let to_old = post("old", "input", &old, "");

@@ -1,24 +1,30 @@
 //! The quota, a full disk, a large backlog, and the wear of flash.
 
 use std::fs;
+use std::thread::sleep;
 use std::time::Duration;
 
-use weir_rig::allocated_bytes;
+use weir_rig::{Mosquitto, Publisher, allocated_bytes, wait_until};
 
-use crate::harness::{Agent, LISTEN, Nginx, SmallDisk, TAIL, append, item, lines, post_lines};
+use crate::harness::{Agent, LISTEN, Nginx, SmallDisk, TAIL, append, consume, item, lines, post, post_lines};
 
 const MIB: u64 = 1 << 20;
 /// 20 MB, which take about 10 MB in the store.
 const LINES: u64 = 40_000;
 const WIDTH: usize = 500;
 
-/// An agent with more to read than it can store, and a listener whose answers show what it acknowledges.
-fn overfed(server: &Nginx, quota: &str, disk: Option<&SmallDisk>) -> Agent {
+fn installed(quota: &str, disk: Option<&SmallDisk>) -> Agent {
     let mut agent = Agent::new();
     agent.settings = format!("agent: {{ quota: {quota} }}");
     if let Some(disk) = disk {
         agent.data_dir = disk.path.join("data");
     }
+    agent
+}
+
+/// An agent with more to read than it can store, and a listener whose answers show what it acknowledges.
+fn overfed(server: &Nginx, quota: &str, disk: Option<&SmallDisk>) -> Agent {
+    let mut agent = installed(quota, disk);
     agent.set_flow(&[TAIL, &LISTEN.replace("input:", "listen:"), &post_lines("[input, listen]", server)]);
     agent.start();
     agent
@@ -56,12 +62,15 @@ fn a_full_store_pushes_back_and_then_drains() {
 
 #[test]
 fn a_disk_that_we_fill_holds_sources_survives_a_restart_and_drains() {
-    let Some(disk) = SmallDisk::new(14) else { return };
+    let Some(disk) = SmallDisk::new(8) else { return };
     let mut server = Nginx::down();
     let mut agent = overfed(&server, "1 GB", Some(&disk));
     append(&agent.path("app.log"), &lines(0..LINES, WIDTH));
     assert_held(&mut agent);
     agent.crash_and_restart();
+    assert_held(&mut agent);
+    agent.stop();
+    agent.start();
     assert_held(&mut agent);
 
     server.start();
@@ -96,6 +105,27 @@ fn a_disk_that_another_program_fills_still_drains_and_intake_resumes_unaided() {
 }
 
 #[test]
+fn a_full_disk_leaves_messages_of_any_size_with_the_broker() {
+    for (count, width) in [(5000, 4000), (12, 2_000_000)] {
+        let Some(disk) = SmallDisk::new(8) else { return };
+        let (broker, mut server) = (Mosquitto::new(20), Nginx::down());
+        let mut agent = installed("1 GB", Some(&disk));
+        agent.set_flow(&[&consume(broker.port, ""), &post("send", "input", &server, "")]);
+        agent.start();
+        broker.wait_for_subscriber("plant/#");
+        let mut publisher = Publisher::connect(broker.port, 100);
+        (0..count).for_each(|number| publisher.publish("plant/7", lines(number..number + 1, width).as_bytes()));
+        publisher.flush();
+        agent.wait_until("the disk is full", |status| status.store.full);
+
+        agent.crash_and_restart();
+        server.start();
+        server.arrivals.wait_for(0..count);
+        agent.finish();
+    }
+}
+
+#[test]
 fn a_large_backlog_is_not_read_at_start_and_drains_in_the_usual_memory() {
     let peak_rss = |count: u64| {
         let mut server = Nginx::down();
@@ -118,16 +148,40 @@ fn a_large_backlog_is_not_read_at_start_and_drains_in_the_usual_memory() {
     assert!(large < usual + 4 * MIB, "{usual} bytes of memory for a backlog of 20 MB, but {large} for 200 MB");
 }
 
-#[test]
-fn payload_does_not_reach_the_disk_on_a_healthy_link() {
-    let mut server = Nginx::up();
-    let mut agent = Agent::running(&[TAIL, &post_lines("input", &server)]);
-    let payload = lines(0..2 * LINES, WIDTH);
-    append(&agent.path("app.log"), &payload);
-    server.arrivals.wait_for(0..2 * LINES);
-
+/// Sends steady traffic until a stretch of several checkpoints has written less than a twentieth of its payload.
+/// One stretch may well write more, since a busy machine makes any link slow for a moment.
+fn payload_stays_off_the_disk(mut agent: Agent, server: &mut Nginx, mut send: impl FnMut(&Agent, &str)) {
     // The kernel counts nothing on a tmpfs, so the agent's own count is checked too.
-    let written = agent.process().usage().written.max(agent.status().store.written_bytes);
-    assert!(written < payload.len() as u64 / 20, "{written} bytes were written for a payload of {}", payload.len());
-    agent.finish();
+    let written = |agent: &Agent| agent.process().usage().written.max(agent.status().store.written_bytes);
+    let mut number = 0;
+    wait_until("the payload stays off the disk", || {
+        let (before, first, mut payload) = (written(&agent), agent.status().store.checkpoints, 0);
+        while agent.status().store.checkpoints < first + 3 {
+            for _ in 0..10 {
+                let line = lines(number..number + 1, 20_000);
+                send(&agent, &line);
+                server.arrivals.wait_for(number..number + 1);
+                (number, payload) = (number + 1, payload + line.len() as u64);
+                sleep(Duration::from_millis(10));
+            }
+        }
+        written(&agent) - before < payload / 20
+    });
+    assert_eq!(agent.finish().delivered, number);
+}
+
+#[test]
+fn lines_of_a_file_do_not_reach_the_disk_on_a_healthy_link() {
+    let mut server = Nginx::up();
+    let agent = Agent::running(&[TAIL, &post("send", "input", &server, "")]);
+    payload_stays_off_the_disk(agent, &mut server, |agent, line| append(&agent.path("app.log"), line));
+}
+
+#[test]
+fn acknowledged_messages_do_not_reach_the_disk_on_a_healthy_link() {
+    let (broker, mut server) = (Mosquitto::new(20), Nginx::up());
+    let agent = Agent::running(&[&consume(broker.port, ""), &post("send", "input", &server, "")]);
+    broker.wait_for_subscriber("plant/#");
+    let mut publisher = Publisher::connect(broker.port, 1);
+    payload_stays_off_the_disk(agent, &mut server, |_, line| publisher.publish("plant/7", line.as_bytes()));
 }

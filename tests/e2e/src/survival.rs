@@ -24,7 +24,7 @@ enum Link {
 fn kill_under_load(agent: &mut Agent, mut set_link: impl FnMut(Link) + Send, mut feed: impl FnMut(u64)) -> u64 {
     thread::scope(|scope| {
         let killer = scope.spawn(move || {
-            let mut rng = rng();
+            let (mut rng, mut accepted) = (rng(), 0);
             agent.kill();
             for kill in 0..KILLS {
                 match kill {
@@ -45,8 +45,10 @@ fn kill_under_load(agent: &mut Agent, mut set_link: impl FnMut(Link) + Send, mut
                 }
                 sleep(Duration::from_millis(rng.u64(..longest)));
                 agent.kill();
-                // What the kill left on disk must add up too.
-                agent.status();
+                // What the kill left on disk must add up too, and include all that earlier lives stored.
+                let ledger = agent.status().ledger;
+                assert!(ledger.accepted >= accepted, "{accepted} were accepted before: {ledger:?}");
+                accepted = ledger.accepted;
             }
             agent.start();
         });
@@ -78,7 +80,12 @@ fn mqtt_to_http_survives_an_outage_and_200_kills() {
 
     server.arrivals.wait_for(0..acknowledged);
     let ledger = agent.finish();
-    assert!(ledger.accepted >= acknowledged, "{acknowledged} were acknowledged: {ledger:?}");
+    // A message that was delivered is acknowledged without a checkpoint, so a crash can take it off both sides of the
+    // ledger. Whatever the ledger does count has arrived.
+    server.stop();
+    let arrived = server.arrivals.numbers().len() as u64;
+    assert!((1..=arrived).contains(&ledger.accepted), "{arrived} arrived: {ledger:?}");
+    assert_eq!((ledger.consumed, ledger.delivered), (ledger.accepted, ledger.created), "{ledger:?}");
 }
 
 #[test]

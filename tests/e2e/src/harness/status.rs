@@ -45,6 +45,7 @@ pub struct Fault {
 pub struct Store {
     pub full: bool,
     pub written_bytes: u64,
+    pub checkpoints: u64,
 }
 
 impl Ledger {
