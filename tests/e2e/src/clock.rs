@@ -32,7 +32,7 @@ fn keeps_its_pace(schedule: &str, period: Duration) {
     let mut agent = agent_with_clock("@2030-06-01 00:00:00");
     agent.set_flow(&[
         &format!(
-            r#"tick: {{ type: GenerateFlowFile, schedule: "{schedule}", custom_text: "${{now():format('yyyy')}}" }}"#
+            r#"tick: {{ type: GenerateFlowFile, schedule: {schedule}, custom_text: "${{now():format('yyyy')}}" }}"#
         ),
         &post("send", "tick", &server, ""),
     ]);
@@ -55,7 +55,7 @@ fn timers_keep_their_pace_when_the_clock_steps_by_years() {
 #[test]
 fn cron_follows_a_clock_that_steps_by_years_and_replays_no_run() {
     // A step may bring one run forward.
-    keeps_its_pace("* * * * * ?", Duration::from_millis(500));
+    keeps_its_pace(r#"{ cron: "* * * * * ?" }"#, Duration::from_millis(500));
 }
 
 #[test]
