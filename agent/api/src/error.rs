@@ -30,12 +30,20 @@ struct Details {
     message: String,
     route: Option<Route>,
     retry_after: Option<Duration>,
+    penalize: Option<bool>,
     property: Option<String>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
-        Self(Box::new(Details { kind, message: cause.to_string(), route: None, retry_after: None, property: None }))
+        Self(Box::new(Details {
+            kind,
+            message: cause.to_string(),
+            route: None,
+            retry_after: None,
+            penalize: None,
+            property: None,
+        }))
     }
 
     pub fn invalid(cause: impl Display) -> Self {
@@ -75,6 +83,14 @@ impl Error {
         self
     }
 
+    /// Says whether the item is penalized if it leaves by its route. Unsaid, all but invalid items are.
+    /// On a route that leads back to the processor it always is.
+    #[must_use]
+    pub fn penalize(mut self, penalize: bool) -> Self {
+        self.0.penalize = Some(penalize);
+        self
+    }
+
     /// Says what was being done: `"cannot open /a/b: permission denied"`.
     #[must_use]
     pub fn context(mut self, doing: impl Display) -> Self {
@@ -92,6 +108,10 @@ impl Error {
 
     pub fn requested_wait(&self) -> Option<Duration> {
         self.0.retry_after
+    }
+
+    pub fn penalizes(&self) -> bool {
+        self.0.penalize.unwrap_or(self.0.kind != ErrorKind::Invalid)
     }
 
     pub fn property_name(&self) -> Option<&str> {

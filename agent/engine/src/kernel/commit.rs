@@ -174,7 +174,7 @@ impl<'a> Commit<'a> {
         match route {
             Some(route) => {
                 let loops = self.wiring.outlets[usize::from(route.0)].loops;
-                self.send(item, route, loops || !is_invalid, Some(error));
+                self.send(item, route, loops || error.penalizes(), Some(error));
             }
             None if !is_invalid && self.lease(item.ticket()).is_some() => {
                 self.kernel.give_back(self.id, item.ticket(), Some(self.penalty_end()));
