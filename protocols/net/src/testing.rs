@@ -65,9 +65,19 @@ impl TestCa {
 
     /// Runs `openssl` among this authority's files: `ca.pem`, and `<name>.pem` and `<name>.key` for each certificate.
     pub fn openssl(&self, arguments: &str) {
-        let mut command = Command::new("openssl");
+        self.run("openssl", arguments);
+    }
+
+    /// Runs Java's `keytool` in the same way.
+    pub fn keytool(&self, arguments: &str) {
+        self.run("keytool", &format!("{arguments} -noprompt -J-XX:TieredStopAtLevel=1"));
+    }
+
+    fn run(&self, program: &str, arguments: &str) {
+        let mut command = Command::new(program);
         let output = command.args(arguments.split(' ')).current_dir(&self.directory).output().unwrap();
-        assert!(output.status.success(), "openssl {arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        let printed = [output.stdout, output.stderr].concat();
+        assert!(output.status.success(), "{program} {arguments}: {}", String::from_utf8_lossy(&printed));
     }
 
     /// Writes a JKS store that holds this authority as a trusted certificate, and `identity` under `key_password`.

@@ -2,6 +2,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde_json::Value;
+use weir_api::ErrorKind;
 use weir_api::prelude::*;
 use weir_http::Method;
 use weir_http::client::{Authentication, Client, Request, Url};
@@ -163,7 +164,7 @@ impl AccessTokens {
         let mut issuer = self.0.lock();
         let token = match issuer.current.take() {
             Some(token) if token.asked.elapsed() < token.lifetime => token,
-            _ => issuer.renew().map_err(|error| error.context("cannot get an OAuth2 token"))?,
+            _ => issuer.renew().map_err(|error| Error::unavailable(error).context("cannot get an OAuth2 token"))?,
         };
         Ok(issuer.current.insert(token).value.clone())
     }
@@ -193,8 +194,14 @@ struct Token {
 
 impl Issuer {
     fn renew(&mut self) -> Result<Token> {
-        let refreshed = self.refresh_token.as_deref().map(refresh_grant).and_then(|grant| self.ask(grant).ok());
-        refreshed.map_or_else(|| self.ask(self.grant.clone()), Ok)
+        if let Some(grant) = self.refresh_token.as_deref().map(refresh_grant) {
+            match self.ask(grant) {
+                // Only after a refusal: a server that sees a replaced refresh token again may revoke its successors.
+                Err(error) if error.kind() == ErrorKind::Refused => {}
+                outcome => return outcome,
+            }
+        }
+        self.ask(self.grant.clone())
     }
 
     fn ask(&mut self, grant: String) -> Result<Token> {
@@ -209,17 +216,20 @@ impl Issuer {
         if !response.is_success() {
             // Only the error's code: its description may quote what we sent.
             let code = answer["error"].as_str().unwrap_or(&response.reason);
-            return Err(Error::unavailable(format!("the server answered {} {code:.64}", response.status)));
+            let is_final = response.status < 500 && !matches!(response.status, 408 | 429);
+            let kind = if is_final { ErrorKind::Refused } else { ErrorKind::Unavailable };
+            return Err(Error::new(kind, format!("the server answered {} {code:.64}", response.status)));
         }
-        let value = answer["access_token"].as_str().filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
+        let is_valid = |token: &&str| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        let value = answer["access_token"].as_str().filter(is_valid);
         let value = value.ok_or_else(|| Error::unavailable("the answer holds no valid `access_token`"))?.to_owned();
-        if let Some(token) = answer["refresh_token"].as_str() {
+        if let Some(token) = answer["refresh_token"].as_str().filter(|token| !token.is_empty()) {
             self.refresh_token = Some(token.to_owned());
         }
         // Some servers write the number as text.
-        let seconds = answer["expires_in"].as_u64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
-        let lifetime = seconds.map_or(self.default_lifetime, Duration::from_secs).saturating_sub(self.refresh_window);
-        Ok(Token { value, asked, lifetime })
+        let seconds = answer["expires_in"].as_f64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
+        let lifetime = seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).unwrap_or(self.default_lifetime);
+        Ok(Token { value, asked, lifetime: lifetime.saturating_sub(self.refresh_window) })
     }
 }
 

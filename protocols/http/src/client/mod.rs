@@ -160,6 +160,11 @@ impl Client {
         self.cancel.clone()
     }
 
+    /// Whether the latest request had a connection to go out on.
+    pub fn reached_server(&self) -> bool {
+        self.trace.lock().has_begun
+    }
+
     /// Sends a request. Any status is a response, not an error.
     pub fn send(&mut self, request: Request) -> Result<Response, Error> {
         let mut compressed = Vec::new();
@@ -317,7 +322,7 @@ impl Client {
         let own = [("Cookie", cookies.as_deref()), ("Proxy-Authorization", proxy_login.as_deref())];
 
         let mut trace = self.trace.lock();
-        (trace.new_connection, trace.head_complete) = (false, false);
+        (trace.new_connection, trace.has_begun, trace.head_complete) = (false, false, false);
         trace.received.clear();
         trace.spellings.clear();
         let mut size = request.url.target().len();

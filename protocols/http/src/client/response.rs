@@ -4,15 +4,22 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use flate2::read::MultiGzDecoder;
 use weir_net::PeerNames;
 
 use super::Url;
 use crate::Headers;
+use crate::expansion::Expanding;
 
 const MOST_HEADERS: usize = 128;
 /// Reading more than this only to keep the connection costs more than a new one.
 const WORTH_DRAINING: u64 = 64 * 1024;
+/// The titles of the pages with which nginx answers 400 where other servers fail the handshake.
+const TLS_FAULTS: [&str; 3] = [
+    "No required SSL certificate was sent",
+    "The SSL certificate error",
+    "The plain HTTP request was sent to HTTPS port",
+];
+const TITLE_WITHIN: u64 = 128;
 
 /// A response, whose body is read through [`Read`].
 pub struct Response {
@@ -61,6 +68,19 @@ impl Response {
         })
     }
 
+    /// The fault of TLS, such as our certificate having expired, that a status of 400 stands for.
+    /// The body can still be read afterwards.
+    pub fn tls_fault(&mut self) -> Option<&'static str> {
+        if self.status != 400 {
+            return None;
+        }
+        let start = self.read_up_to(TITLE_WITHIN).ok()?;
+        let text = String::from_utf8_lossy(&start);
+        let fault = TLS_FAULTS.into_iter().find(|fault| text.contains(&format!("<title>400 {fault}")));
+        self.unread(start);
+        fault
+    }
+
     /// Reads up to `limit` bytes of the body.
     pub fn read_up_to(&mut self, limit: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
@@ -85,7 +105,7 @@ impl Response {
         if compressed && !matches!(self.status, 204 | 304) && self.headers.get("Content-Length") != Some("0") {
             self.headers.remove("Content-Encoding");
             self.headers.remove("Content-Length");
-            self.body = Box::new(MultiGzDecoder::new(self.body));
+            self.body = Box::new(Expanding::new(self.body));
         }
         self
     }

@@ -28,6 +28,7 @@ pub(super) struct Trace {
     /// The names of the request's headers as they were spelt, one a line. ureq writes them in lower case.
     pub spellings: String,
     pub new_connection: bool,
+    pub has_begun: bool,
     /// The start of the response as it arrived, with the reason phrase and spellings that ureq does not keep.
     pub received: Vec<u8>,
     pub head_complete: bool,
@@ -181,6 +182,7 @@ impl Transport for Connection {
         if !std::mem::replace(&mut self.sending, true) {
             self.wire.socket().begin_request();
             let mut trace = self.trace.lock();
+            trace.has_begun = true;
             trace.peer.clone_from(&self.peer);
             respell(&mut self.buffers.output()[..amount], &trace.spellings);
         }

@@ -78,9 +78,11 @@ impl FromStr for Url {
         // The text is left out of errors, as it may hold a password or a key.
         let invalid = |why: &dyn fmt::Display| Error::Invalid(format!("the URL is not valid: {why}"));
         let escaped = Cow::from(utf8_percent_encode(text.trim(), NEVER_IN_A_URL));
-        let uri: Uri = escaped.parse().map_err(|error| invalid(&error))?;
+        let no_scheme = || invalid(&"it must start with http:// or https://");
+        let uri: Uri =
+            escaped.parse().map_err(|error| if text.contains("://") { invalid(&error) } else { no_scheme() })?;
         let (Some(scheme @ ("http" | "https")), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
-            return Err(invalid(&"it must start with http:// or https://"));
+            return Err(no_scheme());
         };
         if let Some((login, server)) = authority.as_str().rsplit_once('@') {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use weir_api::ErrorKind;
 use weir_api::prelude::*;
-use weir_http::client::{self, Cancel, Client};
+use weir_http::client::{self, Cancel, Client, Url};
 
 use super::InvokeHttp;
 use super::connection::Renewal;
@@ -24,7 +24,7 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub fn new(InvokeHttp { request, connection, response }: InvokeHttp, setup: &Setup<'_>) -> Result<Self> {
+    pub fn new(InvokeHttp { request, connection, response }: InvokeHttp, setup: &mut Setup<'_>) -> Result<Self> {
         let recorder = Recorder {
             properties: response,
             dialect: setup.dialect(),
@@ -32,6 +32,14 @@ impl Caller {
             original_is_read: setup.is_wired(InvokeHttp::ORIGINAL),
             response_is_read: setup.is_wired(InvokeHttp::RESPONSE),
         };
+        // Leaves a native poller one output, for which its bare name then stands.
+        if setup.dialect() == Dialect::Native && !setup.has_input() {
+            if !recorder.writes_body_on_original() {
+                setup.remove_route(InvokeHttp::ORIGINAL);
+            } else if !recorder.properties.always {
+                setup.remove_route(InvokeHttp::RESPONSE);
+            }
+        }
         let client = Client::new(connection.settings()?);
         Ok(Self {
             client,
@@ -52,12 +60,13 @@ impl Caller {
         let unanswered = if self.dialect == Dialect::Native { InvokeHttp::RETRY } else { InvokeHttp::FAILURE };
         let place = |error: Error| if error.kind() == ErrorKind::Invalid { error } else { error.via(unanswered) };
         let mut exchange = self.exchange(item).map_err(place)?;
+        let tls_fault = exchange.answer.tls_fault();
         self.recorder.record(&mut exchange, item).map_err(place)?.map(emit);
         if exchange.answer.is_success() {
             exchange.answer.discard();
             return Ok(());
         }
-        Err(self.refusal(exchange))
+        Err(self.refusal(exchange, tls_fault))
     }
 
     /// Makes a request without an input, and returns the items that come of it.
@@ -90,7 +99,7 @@ impl Caller {
             let answer = self.client.send(request);
             Ok((method, url, start.elapsed(), answer))
         })?;
-        let answer = answer.map_err(|error| self.no_answer(&error, item))?;
+        let answer = answer.map_err(|error| self.no_answer(&error, &url, item))?;
         if let (401, Renewal::OnRefusal, Some(tokens), Some(token)) = (answer.status, self.renewal, &self.tokens, token)
         {
             tokens.forget(&token);
@@ -98,27 +107,31 @@ impl Caller {
         Ok(Exchange { method, url, duration, answer })
     }
 
-    fn no_answer(&self, error: &client::Error, item: &mut Item) -> Error {
+    fn no_answer(&self, error: &client::Error, url: &Url, item: &mut Item) -> Error {
+        // A server may hang up on one item, or stall on it, every time.
+        let unanswered = if self.client.reached_server() { ErrorKind::Refused } else { ErrorKind::Unavailable };
         let (kind, class) = match error {
             client::Error::Invalid(_) => (ErrorKind::Invalid, "java.lang.IllegalArgumentException"),
             client::Error::Io(cause) => match cause.kind() {
                 io::ErrorKind::ConnectionRefused => (ErrorKind::Unavailable, "java.net.ConnectException"),
-                io::ErrorKind::TimedOut => (ErrorKind::Unavailable, "java.net.SocketTimeoutException"),
+                io::ErrorKind::TimedOut => (unanswered, "java.net.SocketTimeoutException"),
                 io::ErrorKind::InvalidData => (ErrorKind::Unavailable, "javax.net.ssl.SSLHandshakeException"),
-                _ => (ErrorKind::Unavailable, "java.io.IOException"),
+                _ => (unanswered, "java.io.IOException"),
             },
         };
         if self.dialect != Dialect::Cpp {
             item.set("invokehttp.java.exception.class", class);
             item.set("invokehttp.java.exception.message", error.to_string());
         }
-        Error::new(kind, error)
+        let error = Error::new(kind, error);
+        if self.client.reached_server() { error.context(format_args!("no answer from {}", url.host())) } else { error }
     }
 
-    fn refusal(&self, Exchange { mut answer, .. }: Exchange) -> Error {
+    fn refusal(&self, Exchange { mut answer, .. }: Exchange, tls_fault: Option<&str>) -> Error {
         answer.discard();
         let wait = answer.retry_after();
         let kind = match (answer.status, wait) {
+            _ if tls_fault.is_some() => ErrorKind::Unavailable,
             // The server speaks of itself, so there is no point in trying other items.
             (429, _) | (503, Some(_)) => ErrorKind::Unavailable,
             (401 | 403 | 404 | 407 | 408, _) => ErrorKind::Refused,
@@ -126,13 +139,16 @@ impl Caller {
             _ => ErrorKind::Refused,
         };
         let retried = answer.status / 100 == 5 || (self.dialect == Dialect::Native && kind != ErrorKind::Invalid);
+        let reason = tls_fault.unwrap_or(&answer.reason);
         // The path and the query stay out of the message: they may hold a key, and they vary from item to item.
-        let mut message = format!("{} answered {} {:.80}", answer.url.host(), answer.status, answer.reason);
+        let mut message = format!("{} answered {} {reason:.80}", answer.url.host(), answer.status);
         if answer.status / 100 == 3 {
             message += "; the redirect was not followed, so check the URL";
         }
-        let error = Error::new(kind, message).via(if retried { InvokeHttp::RETRY } else { InvokeHttp::NO_RETRY });
-        let _ = self.recorder.properties.penalize_no_retry;
+        let error = match Error::new(kind, message) {
+            error if retried => error.via(InvokeHttp::RETRY),
+            error => error.via(InvokeHttp::NO_RETRY).penalize(self.recorder.properties.penalize_no_retry),
+        };
         wait.into_iter().fold(error, Error::retry_after)
     }
 }

@@ -24,15 +24,19 @@ use self::response::ResponseProperties;
 /// | No connection, a time-out, a TLS fault | `Retry` | `Failure` |
 /// | 5xx | `Retry` | `Retry` |
 /// | 3xx, 401, 403, 404, 407, 408, 429 | `Retry` | `No Retry` |
+/// | 400 from nginx for a missing or bad client certificate, or for plain HTTP | `Retry` | `No Retry` |
 /// | Other 4xx | `No Retry` | `No Retry` |
 /// | No valid request can be made from the item | `Failure` | `Failure` |
 ///
 /// Left unconnected, `Retry` retries in place without limit and honours `Retry-After`, while `No Retry` and `Failure`
-/// lead to the dead-letter queue.
+/// lead to the dead-letter queue. An item that the server keeps refusing or leaving unanswered, while it takes others,
+/// is set aside and retried alone.
 ///
 /// Unlike NiFi, it does not follow 301, 302 or 303 for a request with a body, since the body would be dropped and the
 /// item lost; nor a redirect from `https` to `http`. Line breaks and control characters in a header's value become
-/// spaces. Headers are limited to 64 KiB each way. Tested against nginx and tinyproxy.
+/// spaces. Headers are limited to 64 KiB each way, and a compressed answer may expand to 64 MiB plus 250 times its size.
+///
+/// Tested against nginx and tinyproxy; Digest authentication and faulty servers against a fake.
 #[derive(Processor)]
 #[processor(name = "InvokeHTTP", input = optional)]
 #[route(original, "The answer was 2xx.", name = "Original", alias = "success")]

@@ -1,6 +1,6 @@
 //! Turns an answer into attributes and an item.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use weir_api::Property;
 use weir_api::prelude::*;
@@ -32,7 +32,7 @@ pub(super) struct ResponseProperties {
     body_ignored: bool,
     /// Make a response of every answer, whatever its status.
     #[property(name = "Response Generation Required", alias = "Always Output Response", default = "false")]
-    always: bool,
+    pub always: bool,
     /// Where the `filename` of a response comes from.
     #[property(name = "Response FlowFile Naming Strategy", alias = "flow-file-naming-strategy", default = "RANDOM")]
     naming: Naming,
@@ -99,7 +99,7 @@ impl Recorder {
         let start = match exchange.answer.read_up_to(wanted.into()) {
             // A refusal stands without its explanation.
             Err(_) if !success && !makes_response => Vec::new(),
-            start => start.or_unavailable("cannot read the answer")?,
+            start => start.map_err(unreadable)?,
         };
         let response = makes_response.then(|| self.response(exchange, original, &start)).transpose()?;
         if let Some(attribute) = attribute {
@@ -147,10 +147,15 @@ impl Recorder {
             if let Some(content_type) = answer.headers.get("Content-Type") {
                 response.set("mime.type", content_type);
             }
-            response.set_content(self.contents.copy(start.chain(answer)).or_unavailable("cannot take in the answer")?);
+            response.set_content(self.contents.copy(start.chain(answer)).map_err(unreadable)?);
         }
         Ok(response)
     }
+}
+
+/// The answer to this one item may always be broken, and must then not hold up the others.
+fn unreadable(cause: io::Error) -> Error {
+    Error::refused(cause).context("cannot take in the answer")
 }
 
 fn write_headers(answer: &Response, prefix: &str, item: &mut Item) {

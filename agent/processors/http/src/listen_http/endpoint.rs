@@ -72,7 +72,7 @@ impl<'a> Endpoint<'a> {
     }
 
     fn refuse(&self, refusal: Refusal) -> Response {
-        log::warn!(target: &self.server.name, "refused a request: {refusal}");
+        self.intake.report(format_args!("refused a request: {refusal}"));
         refusal.into_response()
     }
 

@@ -10,8 +10,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout};
 use weir_api::prelude::*;
 use weir_api::{ContentWriter, LARGE_CONTENT};
-use weir_http::StatusCode;
 use weir_http::server::RequestBody;
+use weir_http::{StatusCode, most_expanded};
 
 use super::refusal::Refusal;
 use crate::values::Rate;
@@ -20,8 +20,6 @@ use crate::values::Rate;
 const SMALL: u64 = 16 * 1024;
 const TURNS: usize = 12;
 const MOST_PARTS: usize = 1000;
-const FREE_EXPANSION: u64 = 64 * 1024 * 1024;
-const MOST_EXPANSION: u64 = 250;
 
 pub(super) struct Receiver {
     contents: Contents,
@@ -205,7 +203,7 @@ impl Collector {
 
 impl Write for Store {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let limit = self.limit.min(FREE_EXPANSION.saturating_add(self.received.saturating_mul(MOST_EXPANSION)));
+        let limit = self.limit.min(most_expanded(self.received));
         if self.writer.len() + bytes.len() as u64 > limit {
             return Err(io::Error::other(Refusal::too_large(limit)));
         }

@@ -1,0 +1,9 @@
+mod authentication;
+mod idle;
+mod listening;
+mod listening_limits;
+mod outages;
+mod requests;
+mod responses;
+mod support;
+mod tls;
