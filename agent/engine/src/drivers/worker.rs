@@ -32,6 +32,8 @@ pub async fn run(mut worker: Box<dyn AnyWorker>, host: &Arc<TaskHost>) -> Result
         if unless_stopping(host, wake).await.is_none() {
             return Ok(());
         }
+        // Held items look settled to a drain, even while they are being merged.
+        host.set_behind(true);
         has_flushed = host.should_flush();
         worker.work(&mut session).await?;
         session.commit();
