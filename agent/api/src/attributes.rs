@@ -1,13 +1,15 @@
 //! The attributes of one item, in two flat buffers so that copying them is two `memcpy`s.
 
+use std::cell::Cell;
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 
 /// Named text values, in the order in which they were first set.
 #[derive(Default)]
 pub struct Attributes {
-    /// Each name, followed at once by its value.
+    /// Names and values. Values may overlap.
     text: String,
     entries: Vec<Entry>,
     /// One bit per tag seen, which spares most look-ups of an absent name a scan.
@@ -17,9 +19,41 @@ pub struct Attributes {
 #[derive(Clone, Copy)]
 struct Entry {
     tag: u32,
+    name: Span,
+    value: Span,
+}
+
+#[derive(Clone, Copy)]
+struct Span {
     start: u32,
-    middle: u32,
     end: u32,
+}
+
+impl Span {
+    #[inline]
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    #[inline]
+    fn moved(self, distance: u32) -> Self {
+        Self { start: self.start + distance, end: self.end + distance }
+    }
+}
+
+/// Compares short texts in two overlapping words, which costs less than a call to `memcmp`.
+#[inline]
+fn same(left: &[u8], right: &[u8]) -> bool {
+    fn ends_agree<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        left.first_chunk::<N>() == right.first_chunk() && left.last_chunk::<N>() == right.last_chunk()
+    }
+    left.len() == right.len()
+        && match left.len() {
+            8..=16 => ends_agree::<8>(left, right),
+            4..8 => ends_agree::<4>(left, right),
+            17..=32 => ends_agree::<16>(left, right),
+            _ => left == right,
+        }
 }
 
 /// A constant-time digest of a name. Equal tags are confirmed by comparing the text.
@@ -54,23 +88,53 @@ impl Attributes {
         self.position(name, tag_of(name)).map(|index| self.value_of(self.entries[index]))
     }
 
+    /// Like [`get`](Self::get), but looks at `place` first and keeps it up to date. The items of a flow mostly have
+    /// their attributes in the same order.
+    #[inline]
+    pub fn get_near(&self, name: &str, place: &Cell<usize>) -> Option<&str> {
+        if !self.entries.get(place.get()).is_some_and(|entry| same(self.bytes_of(entry.name), name.as_bytes())) {
+            place.set(self.position(name, tag_of(name))?);
+        }
+        Some(self.value_of(self.entries[place.get()]))
+    }
+
     #[inline]
     pub fn set(&mut self, name: &str, value: &str) {
         let tag = tag_of(name);
-        let existing = self.position(name, tag);
-        let entry = self.append(tag, name, value);
-        match existing {
+        match self.position(name, tag) {
             None => {
+                let entry = Entry { tag, name: self.append(name), value: self.append(value) };
                 self.seen |= bit_of(tag);
                 self.entries.push(entry);
             }
             Some(index) => {
-                self.entries[index] = entry;
+                self.entries[index].value = self.append(value);
                 self.drop_replaced_text();
             }
         }
     }
 
+    /// Gives each name in `names` a part of `text` as its value, or skips it for `None`. The text is copied once,
+    /// however many parts there are.
+    #[inline]
+    pub fn set_parts(&mut self, names: &Attributes, text: &str, parts: impl Iterator<Item = Option<Range<usize>>>) {
+        let (names_start, text_start) = (self.append(&names.text).start, self.append(text).start);
+        self.entries.reserve(names.len());
+        for (name, part) in names.entries.iter().zip(parts) {
+            let Some(part) = part else { continue };
+            assert!(text.get(part.clone()).is_some(), "a part lies within the text");
+            let value = Span { start: part.start as u32, end: part.end as u32 }.moved(text_start);
+            // The new names differ from each other, so `seen` need not have them yet.
+            match self.position_of(names.bytes_of(name.name), name.tag) {
+                None => self.entries.push(Entry { tag: name.tag, name: name.name.moved(names_start), value }),
+                Some(index) => self.entries[index].value = value,
+            }
+        }
+        self.seen |= names.seen;
+        self.drop_replaced_text();
+    }
+
+    #[inline]
     pub fn remove(&mut self, name: &str) {
         if let Some(index) = self.position(name, tag_of(name)) {
             self.entries.remove(index);
@@ -96,13 +160,15 @@ impl Attributes {
     /// Removes each attribute that `other` lacks or has with another value.
     #[inline]
     pub fn intersect(&mut self, other: &Attributes) {
-        let (ours, theirs) = (self.text.as_bytes(), other.text.as_bytes());
-        self.entries.retain(|a| {
-            other.entries.iter().any(|b| {
-                a.tag == b.tag
-                    && a.middle - a.start == b.middle - b.start
-                    && ours[a.start as usize..a.end as usize] == theirs[b.start as usize..b.end as usize]
-            })
+        let (ours, mut next) = (self.text.as_bytes(), 0);
+        self.entries.retain(|entry| {
+            let name = &ours[entry.name.range()];
+            let is_it = |theirs: &Entry| theirs.tag == entry.tag && same(other.bytes_of(theirs.name), name);
+            // Both mostly have the same order, so the search goes on from the last find.
+            let later = other.entries[next..].iter().position(is_it).map(|index| next + index);
+            let Some(index) = later.or_else(|| other.position_of(name, entry.tag)) else { return false };
+            next = index + 1;
+            same(other.bytes_of(other.entries[index].value), &ours[entry.value.range()])
         });
     }
 
@@ -118,39 +184,45 @@ impl Attributes {
 
     #[inline]
     fn position(&self, name: &str, tag: u32) -> Option<usize> {
-        if self.seen & bit_of(tag) == 0 {
-            return None;
-        }
-        let text = self.text.as_bytes();
-        self.entries
-            .iter()
-            .position(|entry| entry.tag == tag && &text[entry.start as usize..entry.middle as usize] == name.as_bytes())
+        self.position_of(name.as_bytes(), tag)
     }
 
     #[inline]
-    fn append(&mut self, tag: u32, name: &str, value: &str) -> Entry {
-        let start = self.text.len();
-        self.text.push_str(name);
-        self.text.push_str(value);
-        let end = u32::try_from(self.text.len()).expect("the attributes of one item stay under 4 GiB");
-        Entry { tag, start: start as u32, middle: (start + name.len()) as u32, end }
+    fn position_of(&self, name: &[u8], tag: u32) -> Option<usize> {
+        if self.seen & bit_of(tag) == 0 {
+            return None;
+        }
+        self.entries.iter().position(|entry| entry.tag == tag && same(self.bytes_of(entry.name), name))
+    }
+
+    #[inline]
+    fn append(&mut self, text: &str) -> Span {
+        let start = self.text.len() as u32;
+        self.text.push_str(text);
+        Span { start, end: u32::try_from(self.text.len()).expect("the attributes of one item stay under 4 GiB") }
+    }
+
+    #[inline]
+    fn bytes_of(&self, span: Span) -> &[u8] {
+        &self.text.as_bytes()[span.range()]
     }
 
     #[inline]
     fn name_of(&self, entry: Entry) -> &str {
-        &self.text[entry.start as usize..entry.middle as usize]
+        &self.text[entry.name.range()]
     }
 
     #[inline]
     fn value_of(&self, entry: Entry) -> &str {
-        &self.text[entry.middle as usize..entry.end as usize]
+        &self.text[entry.value.range()]
     }
 
     /// An item that circles a loop must not grow with each turn.
     fn drop_replaced_text(&mut self) {
         const WORTH_A_LOOK: usize = 1024;
         if self.text.len() > WORTH_A_LOOK {
-            let live: usize = self.entries.iter().map(|entry| (entry.end - entry.start) as usize).sum();
+            let live: usize =
+                self.entries.iter().map(|entry| entry.name.range().len() + entry.value.range().len()).sum();
             if live < self.text.len() / 2 {
                 *self = self.iter().collect();
             }
@@ -216,5 +288,39 @@ mod tests {
         }
         assert!(attributes.iter().all(|(name, value)| model[name] == value));
         assert!(attributes.heap_size() < 16 * 1024);
+    }
+
+    #[test]
+    fn tells_apart_texts_that_differ_in_any_one_byte() {
+        for length in 0..40 {
+            let text = vec![b'a'; length];
+            assert!(same(&text, &text) && !same(&text, &vec![b'a'; length + 1]));
+            for place in 0..length {
+                let mut other = text.clone();
+                other[place] = b'b';
+                assert!(!same(&text, &other), "{place} of {length}");
+            }
+        }
+    }
+
+    #[test]
+    fn parts_overlap_replace_and_do_not_pile_up() {
+        let names: Attributes = [("all", ""), ("skipped", ""), ("old", "")].into_iter().collect();
+        let mut attributes: Attributes = [("old", "1"), ("skipped", "2")].into_iter().collect();
+        for _ in 0..1000 {
+            attributes.set_parts(&names, "zoë 42", [Some(0..7), None, Some(5..7)].into_iter());
+        }
+        assert_eq!(attributes.iter().collect::<Vec<_>>(), [("old", "42"), ("skipped", "2"), ("all", "zoë 42")]);
+        assert!(attributes.heap_size() < 4096);
+        let place = Cell::new(7);
+        assert_eq!(attributes.get_near("all", &place), Some("zoë 42"));
+        assert_eq!(attributes.get_near("none", &place), None);
+    }
+
+    #[test]
+    fn an_intersection_ignores_the_order() {
+        let mut ours: Attributes = [("a", "1"), ("b", "2"), ("c", "3"), ("d", "4")].into_iter().collect();
+        ours.intersect(&[("d", "4"), ("b", "0"), ("a", "1")].into_iter().collect());
+        assert_eq!(ours.iter().collect::<Vec<_>>(), [("a", "1"), ("d", "4")]);
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, Read};
+use std::ops::Range;
 
 use bytes::Bytes;
 use triomphe::Arc;
@@ -35,7 +36,7 @@ thread_local! {
 
 /// One FlowFile: attributes and content.
 ///
-/// A clone shares everything until one side changes, so `let input = item.clone()` is the way to read an item
+/// A clone shares everything until one side changes, and [`snapshot`](Self::snapshot) is the way to read an item
 /// while writing to it. The queue keeps its own clone until the commit, which is why a crash loses nothing.
 #[derive(Clone)]
 pub struct Item {
@@ -97,7 +98,14 @@ impl Item {
         copy
     }
 
+    /// The item as it is now, to read while this one is changed. If it will be, this costs less than a clone.
+    #[inline]
+    pub fn snapshot(&mut self) -> Self {
+        Self { body: self.unshare(), ticket: self.ticket }
+    }
+
     /// Makes this new item's lineage start no later than that of `parent`, as a merge does.
+    #[inline]
     pub fn descend_from(&mut self, parent: &Item) {
         if self.lineage_start() == 0 || parent.lineage_start() < self.lineage_start() {
             self.body_mut().origin.lineage = parent.lineage_start();
@@ -114,6 +122,7 @@ impl Item {
     }
 
     /// When its oldest ancestor did.
+    #[inline]
     pub fn lineage_start(&self) -> u64 {
         self.body.origin.lineage
     }
@@ -128,11 +137,13 @@ impl Item {
 
     /// Every attribute, the derived `uuid`, `filename` and `path` included.
     pub fn attributes(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
-        let own = &self.body.attributes;
-        let derived = IMPLIED.into_iter().filter(|(name, _)| own.get(name).is_none());
-        own.iter()
-            .map(|(name, value)| (name, Cow::Borrowed(value)))
-            .chain(derived.filter_map(|(name, bit)| Some((name, self.derive(bit)?))))
+        let own = self.body.attributes.iter().map(|(name, value)| (name, Cow::Borrowed(value)));
+        own.chain(self.derived().filter_map(|(name, bit)| Some((name, self.derive(bit)?))))
+    }
+
+    /// The names of the [`attributes`](Self::attributes), without the cost of deriving any.
+    pub fn attribute_names(&self) -> impl Iterator<Item = &str> {
+        self.body.attributes.iter().map(|(name, _)| name).chain(self.derived().map(|(name, _)| name))
     }
 
     /// The attributes that were set, which is cheaper to walk than [`attributes`](Self::attributes).
@@ -152,11 +163,13 @@ impl Item {
     /// Sets many attributes. On a new item this is a plain copy, so build the set once for a whole batch.
     #[inline]
     pub fn set_all(&mut self, attributes: &Attributes) {
-        let body = self.body_mut();
-        body.attributes.extend(attributes);
-        if body.implied & UUID != 0 {
-            body.attributes.remove("uuid");
-        }
+        self.change_attributes(|own| own.extend(attributes));
+    }
+
+    /// Sets many attributes to parts of one text, as [`Attributes::set_parts`] does.
+    #[inline]
+    pub fn set_parts(&mut self, names: &Attributes, text: &str, parts: impl Iterator<Item = Option<Range<usize>>>) {
+        self.change_attributes(|own| own.set_parts(names, text, parts));
     }
 
     pub fn remove(&mut self, name: &str) {
@@ -272,7 +285,17 @@ impl Item {
         Arc::get_mut(&mut self.body).expect("the body was just made unique")
     }
 
-    fn unshare(&mut self) {
+    #[inline]
+    fn change_attributes(&mut self, change: impl FnOnce(&mut Attributes)) {
+        let body = self.body_mut();
+        change(&mut body.attributes);
+        if body.implied & UUID != 0 {
+            body.attributes.remove("uuid");
+        }
+    }
+
+    /// Moves to a copy of the body, and returns the original.
+    fn unshare(&mut self) -> Arc<Body> {
         let mut copy = POOL.with_borrow_mut(Vec::pop).unwrap_or_default();
         let body = Arc::get_mut(&mut copy).expect("pooled bodies are unique");
         body.origin = self.body.origin;
@@ -280,12 +303,17 @@ impl Item {
         body.attributes.clone_from(&self.body.attributes);
         body.inline.clone_from(&self.body.inline);
         body.shared.clone_from(&self.body.shared);
-        self.body = copy;
+        std::mem::replace(&mut self.body, copy)
     }
 
     #[inline]
     fn implied_bit(name: &str) -> u8 {
         IMPLIED.iter().find(|(implied, _)| *implied == name).map_or(0, |&(_, bit)| bit)
+    }
+
+    fn derived(&self) -> impl Iterator<Item = (&str, u8)> {
+        let Body { implied, attributes, .. } = &*self.body;
+        IMPLIED.into_iter().filter(move |(name, bit)| implied & bit != 0 && attributes.get(name).is_none())
     }
 
     fn derive(&self, bit: u8) -> Option<Cow<'_, str>> {

@@ -119,6 +119,12 @@ impl Charset {
         self.0.decode_without_bom_handling(bytes).0
     }
 
+    /// Like [`decode`](Self::decode), for the start of a file: a byte order mark is obeyed and left out.
+    #[inline]
+    pub fn decode_file(self, bytes: &[u8]) -> Cow<'_, str> {
+        self.0.decode(bytes).0
+    }
+
     pub fn encode(self, text: &str) -> Cow<'_, [u8]> {
         // The library follows the web, where nothing is ever encoded as UTF-16.
         if self.0 == encoding_rs::UTF_16LE {

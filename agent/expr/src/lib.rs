@@ -17,6 +17,7 @@ mod parser;
 pub mod regex;
 mod subject;
 mod value;
+mod words;
 
 pub use error::{Error, MAX_RESULT};
 pub use expression::Expression;

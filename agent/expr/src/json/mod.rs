@@ -72,6 +72,8 @@ impl<'a> Json<'a> {
     pub fn to_text(&self) -> Cow<'_, str> {
         match self {
             Self::String(text) | Self::Number(text) => Cow::Borrowed(text),
+            Self::Null => Cow::Borrowed("null"),
+            Self::Bool(value) => Cow::Borrowed(if *value { "true" } else { "false" }),
             other => other.to_string().into(),
         }
     }

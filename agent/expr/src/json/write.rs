@@ -3,30 +3,20 @@
 use std::fmt;
 
 use super::Json;
+use crate::words::{below, count_until, equal};
 
-/// How many bytes at the start can stand in a JSON string as they are. It looks at eight at a time.
+/// How many bytes at the start can stand in a JSON string as they are.
 #[inline]
 pub(super) fn plain_prefix(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    // Sets the top bit of the first byte below `limit`, and of no earlier one.
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
-    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-    let (words, tail) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let special = below(word, b' ') | equal(word, b'"') | equal(word, b'\\');
-        if special != 0 {
-            return index * 8 + special.trailing_zeros() as usize / 8;
-        }
-    }
-    words.len() * 8 + tail.iter().position(|&byte| byte < b' ' || byte == b'"' || byte == b'\\').unwrap_or(tail.len())
+    // Flipping this bit moves the quote next to the control characters, and the space out from between them.
+    const FLIP: u64 = 0x0202_0202_0202_0202;
+    count_until(bytes, |word| below(word ^ FLIP, b'!') | equal(word, b'\\'))
 }
 
 /// Appends `text` as a JSON string, escaping only what must be.
 #[inline]
 pub fn write_string(out: &mut Vec<u8>, text: &str) {
     let mut rest = text.as_bytes();
-    out.reserve(rest.len() + 2);
     out.push(b'"');
     loop {
         let (plain, special) = rest.split_at(plain_prefix(rest));

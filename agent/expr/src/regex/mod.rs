@@ -4,6 +4,7 @@
 //! engine with its limits. Engines are built when first needed, so a pattern that the scanner serves stays small.
 
 mod engine;
+mod members;
 mod scanner;
 mod sets;
 mod syntax;
@@ -134,6 +135,7 @@ impl Regex {
     }
 
     /// Looks for the first match, and leaves its groups in `captures`.
+    #[inline]
     pub fn find(&self, text: &str, captures: &mut Captures) -> Result<bool> {
         captures.slots.resize(self.0.names.len() * 2, None);
         self.0.anywhere.search(text, 0, &mut captures.slots)

@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use regex_automata::util::look::LookMatcher;
 use regex_automata::util::primitives::NonMaxUsize;
-use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
+use regex_syntax::hir::ClassUnicode;
 
 use super::Slot;
+use super::members::Members;
 use super::sets::LINE_TERMINATORS;
 use super::syntax::{Anchor, Greed, Node};
 
@@ -22,12 +23,15 @@ const WORK_PER_BYTE: usize = 16;
 #[derive(Debug)]
 pub(super) struct Scanner {
     steps: Vec<Step>,
+    first_byte: Option<u8>,
 }
 
 #[derive(Debug)]
 enum Step {
     Literal(Vec<u8>),
     Run(Box<Run>),
+    /// A short cut through the steps that follow, which stay in place for the jumps that land among them.
+    Fields(Vec<Field>),
     Save(usize),
     Assert(Anchor),
     /// Tries the next step, then `otherwise`. `slots` belong to the groups that either path may skip.
@@ -38,73 +42,44 @@ enum Step {
     Jump(usize),
 }
 
+/// A run of any length that is never given back, perhaps as a group, and the literal after it.
+#[derive(Debug)]
+struct Field {
+    set: Members,
+    min: usize,
+    /// The first of the group's two slots.
+    slot: Option<usize>,
+    separator: Vec<u8>,
+    /// How many steps it stands for.
+    steps: usize,
+}
+
+impl Field {
+    fn at_start_of(steps: &[Step]) -> Option<Self> {
+        let (run, slot, count) = match steps {
+            [Step::Save(open), Step::Run(run), Step::Save(close), ..] if open % 2 == 0 && *close == open + 1 => {
+                (run, Some(*open), 3)
+            }
+            [Step::Run(run), ..] => (run, None, 1),
+            _ => return None,
+        };
+        let (separator, steps) = match steps.get(count) {
+            Some(Step::Literal(bytes)) => (bytes.clone(), count + 1),
+            _ => (Vec::new(), count),
+        };
+        let is_simple = run.greed == Greed::Possessive && run.optional.is_none() && run.min <= 1;
+        is_simple.then(|| Self { set: run.set.clone(), min: run.min as usize, slot, separator, steps })
+    }
+}
+
 #[derive(Debug)]
 struct Run {
-    set: Set,
+    set: Members,
     min: u32,
     optional: Option<u32>,
     greed: Greed,
     /// The byte that must follow, if the pattern fixes it.
     follower: Option<u8>,
-}
-
-#[derive(Debug)]
-struct Set {
-    /// True for the bytes beyond ASCII only if every such character is a member.
-    bytes: [bool; 256],
-    /// The members beyond ASCII, if they are some but not all.
-    wide: Vec<ClassUnicodeRange>,
-    /// The bytes that end a run.
-    stops: Vec<u8>,
-}
-
-impl Set {
-    fn new(members: &ClassUnicode) -> Self {
-        let mut wide = ClassUnicode::new([ClassUnicodeRange::new('\u{80}', char::MAX)]);
-        let everything = wide.clone();
-        wide.intersect(members);
-        let all_wide = wide == everything;
-        let bytes: [bool; 256] = std::array::from_fn(|byte| match byte as u8 {
-            ascii @ ..0x80 => holds(members.ranges(), ascii.into()),
-            _ => all_wide,
-        });
-        let stops = (0..=u8::MAX).filter(|&byte| !bytes[usize::from(byte)]).take(3).collect();
-        Self { bytes, wide: if all_wide { Vec::new() } else { wide.ranges().to_vec() }, stops }
-    }
-
-    /// The position after the character at `at`, if that is a member.
-    #[inline]
-    fn step(&self, text: &str, at: usize) -> Option<usize> {
-        let byte = *text.as_bytes().get(at)?;
-        let listed = self.bytes[usize::from(byte)];
-        if byte.is_ascii() {
-            return listed.then_some(at + 1);
-        }
-        let next = text[at..].chars().next()?;
-        (listed || holds(&self.wide, next)).then_some(at + next.len_utf8())
-    }
-
-    #[inline]
-    fn run_end(&self, text: &str, mut at: usize) -> usize {
-        loop {
-            let rest = &text.as_bytes()[at..];
-            let stop = match self.stops[..] {
-                [] => None,
-                [only] => memchr::memchr(only, rest),
-                [first, second] => memchr::memchr2(first, second, rest),
-                _ => rest.iter().position(|&byte| !self.bytes[usize::from(byte)]),
-            };
-            at += stop.unwrap_or(rest.len());
-            match if self.wide.is_empty() { None } else { self.step(text, at) } {
-                Some(further) => at = further,
-                None => return at,
-            }
-        }
-    }
-}
-
-fn holds(ranges: &[ClassUnicodeRange], wanted: char) -> bool {
-    ranges.get(ranges.partition_point(|range| range.end() < wanted)).is_some_and(|range| range.start() <= wanted)
 }
 
 #[derive(Default)]
@@ -147,7 +122,7 @@ impl Compiler {
     }
 
     fn run(&mut self, set: &ClassUnicode, min: u32, max: Option<u32>, greed: Greed) {
-        let run = Run { set: Set::new(set), min, optional: max.map(|max| max - min), greed, follower: None };
+        let run = Run { set: Members::new(set), min, optional: max.map(|max| max - min), greed, follower: None };
         self.steps.push(Step::Run(Box::new(run)));
     }
 
@@ -180,11 +155,43 @@ fn is_plain(node: &Node) -> bool {
     })
 }
 
+/// The first step that looks at the text.
+fn first_test(steps: &[Step]) -> Option<&Step> {
+    steps.iter().find(|step| !matches!(step, Step::Save(_)))
+}
+
 /// The byte that a match of `steps` must start with.
 fn first_byte(steps: &[Step]) -> Option<u8> {
-    match steps.iter().find(|step| !matches!(step, Step::Save(_)))? {
+    match first_test(steps)? {
         Step::Literal(bytes) => bytes.first().copied(),
         _ => None,
+    }
+}
+
+/// Whether `rest` could match after a shorter run where it fails after the longest.
+fn is_worth_shortening(run: &Run, rest: &[Step]) -> bool {
+    match first_test(rest) {
+        None => false,
+        Some(Step::Literal(bytes)) => run.set.may_start_with(bytes[0]),
+        Some(Step::Run(next)) if next.min > 0 => {
+            (0..=u8::MAX).any(|byte| run.set.may_start_with(byte) && next.set.may_start_with(byte))
+        }
+        Some(_) => true,
+    }
+}
+
+fn join_fields(steps: &mut [Step]) {
+    let mut start = 0;
+    while start < steps.len() {
+        let (mut fields, mut end) = (Vec::new(), start);
+        while let Some(field) = Field::at_start_of(&steps[end..]) {
+            end += field.steps;
+            fields.push(field);
+        }
+        if !fields.is_empty() {
+            steps[start] = Step::Fields(fields);
+        }
+        start = end.max(start + 1);
     }
 }
 
@@ -194,22 +201,23 @@ impl Scanner {
         let mut compiler = Compiler { next_slot: 2, ..Compiler::default() };
         compiler.node(root)?;
         let mut steps = compiler.steps;
-        for index in 0..steps.len() {
-            let follower = first_byte(&steps[index + 1..]);
-            if let Step::Run(run) = &mut steps[index] {
-                run.follower = follower;
-                // No shorter run can be followed by a byte from outside the set, so there is nothing to retry.
-                if run.optional == Some(0)
-                    || follower.is_some_and(|byte| byte.is_ascii() && !run.set.bytes[usize::from(byte)])
-                {
+        for index in 1..=steps.len() {
+            if let ([.., Step::Run(run)], rest) = steps.split_at_mut(index) {
+                run.follower = first_byte(rest);
+                // A lazy run that ends the pattern stays short; any other can only end where the longest does.
+                let may_stay_short = run.greed == Greed::Lazy && first_test(rest).is_none();
+                if run.optional == Some(0) || !(may_stay_short || is_worth_shortening(run, rest)) {
                     run.greed = Greed::Possessive;
                 }
             }
         }
-        Some(Self { steps })
+        let first_byte = first_byte(&steps);
+        join_fields(&mut steps);
+        Some(Self { steps, first_byte })
     }
 
     /// Whether there is a match at or after `from`, or `None` if an engine must say.
+    #[inline]
     pub fn search(&self, text: &str, from: usize, slots: &mut [Slot]) -> Option<bool> {
         let anchored = matches!(self.steps.first(), Some(Step::Assert(Anchor::Start)));
         let length = text.len() - from;
@@ -218,12 +226,17 @@ impl Scanner {
         }
         let budget = length.saturating_add(MAX_STEPS).saturating_mul(WORK_PER_BYTE);
         let mut attempt = Attempt { steps: &self.steps, text, slots, budget };
-        let first = first_byte(&self.steps);
-        for start in from..=if anchored { from } else { text.len() } {
-            if attempt.resume(0, start, first)? {
+        let mut start = from;
+        while start <= if anchored { from } else { text.len() } {
+            if let Some(byte) = self.first_byte {
+                let Some(distance) = memchr::memchr(byte, &text.as_bytes()[start..]) else { break };
+                start += distance;
+            }
+            if attempt.resume(0, start, self.first_byte)? {
                 attempt.save(0, start);
                 return Some(true);
             }
+            start += 1;
         }
         Some(false)
     }
@@ -268,13 +281,15 @@ impl Attempt<'_> {
             self.spend(1)?;
             next += 1;
             match step {
-                Step::Literal(bytes) => {
-                    // Most are a byte or two, for which a call to `memcmp` costs more than the loop.
-                    let found = text.as_bytes().get(at..at + bytes.len());
-                    if !found.is_some_and(|found| found.iter().zip(bytes).all(|(found, wanted)| found == wanted)) {
+                Step::Literal(bytes) if stands_at(bytes, text, at) => at += bytes.len(),
+                Step::Literal(_) => return Some(false),
+                Step::Fields(fields) => {
+                    let (end, all_match) = self.cross(fields, at);
+                    self.spend(end - at + fields.len())?;
+                    if !all_match {
                         return Some(false);
                     }
-                    at += bytes.len();
+                    (at, next) = (end, next - 1 + fields.iter().map(|field| field.steps).sum::<usize>());
                 }
                 Step::Save(slot) => self.save(*slot, at),
                 Step::Assert(anchor) if is_at(*anchor, text, at) => {}
@@ -313,9 +328,33 @@ impl Attempt<'_> {
         Some(true)
     }
 
+    /// Says how far it read, and whether all the fields are there.
+    fn cross(&mut self, fields: &[Field], mut at: usize) -> (usize, bool) {
+        let (text, slots) = (self.text, &mut *self.slots);
+        for field in fields {
+            let end = field.set.run_end(text, at);
+            if end - at < field.min || !stands_at(&field.separator, text, end) {
+                return (end, false);
+            }
+            if let Some([open, close, ..]) = field.slot.and_then(|slot| slots.get_mut(slot..)) {
+                (*open, *close) = (NonMaxUsize::new(at), NonMaxUsize::new(end));
+            }
+            at = end + field.separator.len();
+        }
+        (at, true)
+    }
+
     fn shorten(&mut self, run: &Run, next: usize, shortest: usize, longest: usize) -> Option<bool> {
-        for end in (shortest..=longest).rev() {
-            if self.resume(next, end, run.follower)? {
+        let (bytes, mut limit) = (self.text.as_bytes(), longest + 1);
+        while limit > shortest {
+            limit = match run.follower {
+                None => limit - 1,
+                Some(byte) => match memchr::memrchr(byte, &bytes[shortest..limit.min(bytes.len())]) {
+                    Some(distance) => shortest + distance,
+                    None => break,
+                },
+            };
+            if self.resume(next, limit, run.follower)? {
                 return Some(true);
             }
         }
@@ -323,6 +362,9 @@ impl Attempt<'_> {
     }
 
     fn lengthen(&mut self, run: &Run, next: usize, shortest: usize) -> Option<bool> {
+        if let (Some(byte), None) = (run.follower, run.optional) {
+            return self.lengthen_to(byte, &run.set, next, shortest);
+        }
         let tries = run.optional.map_or(usize::MAX, |most| (most as usize).saturating_add(1));
         for end in ends(run, self.text, shortest).take(tries) {
             self.spend(1)?;
@@ -332,6 +374,30 @@ impl Attempt<'_> {
         }
         Some(false)
     }
+
+    /// Lengthens a run straight to each place where its follower stands.
+    fn lengthen_to(&mut self, follower: u8, set: &Members, next: usize, shortest: usize) -> Option<bool> {
+        let (text, mut reached) = (self.text, shortest);
+        for end in memchr::memchr_iter(follower, &text.as_bytes()[shortest..]).map(|distance| shortest + distance) {
+            self.spend(end - reached + 1)?;
+            if set.run_end(&text[..end], reached) < end {
+                return Some(false);
+            }
+            if self.matches(next, end)? {
+                return Some(true);
+            }
+            reached = end;
+        }
+        self.spend(text.len() - reached)?;
+        Some(false)
+    }
+}
+
+/// Most literals are a byte or two, for which a call to `memcmp` costs more than the loop.
+#[inline]
+fn stands_at(literal: &[u8], text: &str, at: usize) -> bool {
+    let found = text.as_bytes().get(at..at + literal.len());
+    found.is_some_and(|found| found.iter().zip(literal).all(|(found, wanted)| found == wanted))
 }
 
 /// The places where a run may end, shortest first.

@@ -111,7 +111,7 @@ fn random_pattern(random: &mut fastrand::Rng, depth: usize) -> String {
     let piece = |random: &mut fastrand::Rng| match random.usize(..if depth == 0 { 7 } else { 10 }) {
         0 => random.choice(["^", "$", r"\b", r"\B", "(?m:^)", "(?m:$)", r"\z"]).unwrap().to_owned(),
         1..7 => {
-            let atom = random.choice(["a", "b", " ", "é", ".", r"\S", "[^a]", "[aé]", r"\s"]).unwrap();
+            let atom = random.choice(["a", "b", " ", "é", ".", r"\S", "[^a]", "[aé]", r"\s", "[^ b]"]).unwrap();
             atom.to_owned() + random.choice(["", "", "*", "+", "?", "*?", "+?", "{2}", "{1,2}", "{0,2}?"]).unwrap()
         }
         7 => format!("({})", random_pattern(random, depth - 1)),
@@ -129,8 +129,9 @@ fn the_scanner_agrees_with_the_engines() {
         let regex = Regex::new(&pattern).unwrap();
         let matcher = &regex.0.anywhere;
         for _ in 0..20 {
-            let text: String =
-                (0..random.usize(..9)).map(|_| random.choice(['a', 'a', 'b', ' ', 'é', '\n', '\r']).unwrap()).collect();
+            let text: String = (0..random.usize(..14))
+                .map(|_| random.choice(['a', 'a', 'b', ' ', 'é', '\n', '\r']).unwrap())
+                .collect();
             let mut scanned = vec![None; regex.group_names().len() * 2];
             let mut expected = scanned.clone();
             let found = matcher.search_with_engine(&text, 0, &mut expected).unwrap();
