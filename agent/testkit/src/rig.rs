@@ -58,6 +58,11 @@ impl Rig {
     }
 
     #[must_use]
+    pub fn dynamic_all(self, properties: &[(&str, &str)]) -> Self {
+        properties.iter().fold(self, |rig, (name, value)| rig.dynamic(name, value))
+    }
+
+    #[must_use]
     pub fn dialect(self, dialect: Dialect) -> Self {
         Self { dialect, ..self }
     }

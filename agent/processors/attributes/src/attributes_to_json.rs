@@ -1,3 +1,5 @@
+use std::cell::Cell;
+
 use weir_api::prelude::*;
 use weir_expr::json::{Json, write_string};
 
@@ -58,12 +60,12 @@ enum Handling {
 
 impl Build for AttributesToJson {
     fn build(self, setup: &mut Setup<'_>) -> Result<Task> {
-        let mut listed: Vec<(String, Vec<u8>)> = Vec::new();
+        let mut listed: Vec<Listed> = Vec::new();
         for name in &self.attributes_list {
-            if listed.iter().all(|(known, _)| known != name) {
+            if listed.iter().all(|known| known.name != *name) {
                 let mut key = Vec::new();
                 write_key(&mut key, name);
-                listed.push((name.clone(), key));
+                listed.push(Listed { name: name.clone(), key, place: Cell::new(0) });
             }
         }
         let mut encoder = Encoder {
@@ -80,10 +82,17 @@ impl Build for AttributesToJson {
     }
 }
 
+struct Listed {
+    name: String,
+    /// Its JSON, up to the colon.
+    key: Vec<u8>,
+    /// Where the last item had it.
+    place: Cell<usize>,
+}
+
 struct Encoder {
     settings: AttributesToJson,
-    /// Each name with its JSON, up to the colon.
-    listed: Vec<(String, Vec<u8>)>,
+    listed: Vec<Listed>,
     is_cpp: bool,
     /// Whether any of the unlisted attributes that it adds is a derived one.
     derives: bool,
@@ -92,7 +101,7 @@ struct Encoder {
 
 impl Transform for Encoder {
     fn apply(&mut self, item: &mut Item) -> Result<Route> {
-        let input = item.clone();
+        let input = item.snapshot();
         if self.settings.destination == Destination::Attribute || self.settings.pretty_print {
             let mut buffer = std::mem::take(&mut self.buffer);
             self.write(&input, &mut buffer)?;
@@ -121,18 +130,21 @@ impl Encoder {
     fn adds(&self, name: &str) -> Result<bool> {
         let is_core = || DERIVED.contains(&name) || OTHER_CORE.contains(&name) || self.is_cpp && name == "flow.id";
         Ok(match &self.settings.pattern {
-            Some(pattern) => pattern.matches(name)? && self.listed.iter().all(|(known, _)| known != name),
+            Some(pattern) => pattern.matches(name)? && self.listed.iter().all(|known| known.name != name),
             None => self.listed.is_empty() && (self.settings.include_core_attributes || !is_core()),
         })
     }
 
     /// Writes into an empty buffer.
     fn write(&self, item: &Item, out: &mut Vec<u8>) -> Result<()> {
-        for (name, key) in &self.listed {
+        for Listed { name, key, place } in &self.listed {
             out.extend_from_slice(key);
-            match item.get(name) {
-                Some(value) => self.write_value(name, &value, out)?,
-                None => out.extend_from_slice(if self.settings.null_value { b"null" } else { b"\"\"" }),
+            if let Some(value) = item.stored_attributes().get_near(name, place) {
+                self.write_value(name, value, out)?;
+            } else if let Some(derived) = item.get(name) {
+                write_string(out, &derived);
+            } else {
+                out.extend_from_slice(if self.settings.null_value { b"null" } else { b"\"\"" });
             }
         }
         let mut add = |name: &str, value: &str| -> Result<()> {
@@ -172,4 +184,66 @@ fn write_key(out: &mut Vec<u8>, name: &str) {
     out.push(b',');
     write_string(out, name);
     out.push(b':');
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_testkit::Rig;
+
+    use super::*;
+    use crate::Pairs;
+
+    const LIST: &str = "Attributes List";
+    const NESTED: (&str, &str) = ("JSON Handling Strategy", "NESTED");
+
+    fn rig(properties: Pairs<'_>) -> Rig {
+        Rig::new(AttributesToJson::DESCRIPTOR).set("Destination", "flowfile-content").set_all(properties)
+    }
+
+    #[test]
+    fn writes_the_chosen_attributes() {
+        let attributes = [("a", "994.440"), ("b\"", "é\\\n\u{1} !#"), ("list", " [1.50, {}] "), ("priority", "1")];
+        let rows: &[(Pairs<'_>, &str)] = &[
+            (
+                &[("Include Core Attributes", "false")],
+                r#"{"a":"994.440","b\"":"é\\\n\u0001 !#","list":" [1.50, {}] "}"#,
+            ),
+            (&[(LIST, "priority, a,a,path,none")], r#"{"priority":"1","a":"994.440","path":"./","none":""}"#),
+            (&[(LIST, "none"), ("Null Value", "true")], r#"{"none":null}"#),
+            (&[(LIST, "path"), ("attributes-to-json-regex", "p.*")], r#"{"path":"./","priority":"1"}"#),
+            (&[("Attributes Regular Expression", "is")], "{}"),
+            (&[(LIST, "list,a"), NESTED], r#"{"list":[1.50,{}],"a":"994.440"}"#),
+            (&[(LIST, "a,path"), ("Pretty Print", "true")], "{\n  \"a\" : \"994.440\",\n  \"path\" : \"./\"\n}"),
+        ];
+        for (properties, expected) in rows {
+            let out = rig(properties).input_with("old", &attributes).run();
+            assert_eq!(out.one("success").text(), *expected);
+            assert_eq!(out.one("success").attribute("mime.type"), "application/json");
+        }
+    }
+
+    #[test]
+    fn by_default_all_go_into_an_attribute() {
+        let out = Rig::new(AttributesToJson::DESCRIPTOR).input_with("kept", &[("a", "1")]).run();
+        let (item, uuid) = (out.one("success"), out.one("success").attribute("uuid"));
+        let expected = format!(r#"{{"a":"1","uuid":"{uuid}","filename":"{uuid}","path":"./"}}"#);
+        assert_eq!(
+            (item.attribute("JSONAttributes"), &*item.text(), item.get("mime.type")),
+            (&*expected, "kept", None)
+        );
+    }
+
+    #[test]
+    fn items_may_differ_in_their_attributes() {
+        let rig = rig(&[(LIST, "b,c")]).dialect(Dialect::Cpp).input_with("", &[("a", "0"), ("b", "1"), ("c", "2")]);
+        let out = rig.input_with("", &[("b", "3"), ("c", "4")]).input_with("", &[("c", "5")]).run();
+        assert_eq!(out.texts("success"), [r#"{"b":"1","c":"2"}"#, r#"{"b":"3","c":"4"}"#, r#"{"b":"","c":"5"}"#]);
+        assert_eq!(out.on("success")[0].get("mime.type"), None);
+    }
+
+    #[test]
+    fn a_value_that_cannot_be_nested_fails_its_item_unchanged() {
+        let out = rig(&[(LIST, "a"), NESTED]).input_with("old", &[("a", "[x]")]).input_with("", &[("a", "[]")]).run();
+        assert_eq!((&*out.one("failure").text(), &*out.one("success").text()), ("old", r#"{"a":[]}"#));
+    }
 }

@@ -124,7 +124,7 @@ struct Evaluator {
 
 impl Transform for Evaluator {
     fn apply(&mut self, item: &mut Item) -> Result<Route> {
-        let input = item.clone();
+        let input = item.snapshot();
         let bytes = input.read()?;
         let text = str::from_utf8(&bytes).or_invalid("the content is not UTF-8")?;
         if let Some(limit) = self.settings.max_string_length.map(Size::as_usize).filter(|limit| text.len() > *limit)
@@ -184,5 +184,105 @@ fn longest_string(value: &Json<'_>) -> usize {
     match value {
         Json::String(text) => text.chars().count(),
         other => other.children().map(longest_string).max().unwrap_or(0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_testkit::Rig;
+
+    use super::*;
+    use crate::{Pairs, added};
+
+    const READING: &str = r#"{"id": "z\u00f6e", "v": 994.440, "big": 12345678901234567890123, "ok": true, "no": null, "all": [{"n": 1e3}, {"n": 2}]}"#;
+    const TO_ATTRIBUTE: (&str, &str) = ("Destination", "flowfile-attribute");
+    const AS_JSON: (&str, &str) = ("Return Type", "json");
+
+    fn rig(properties: Pairs<'_>, paths: Pairs<'_>) -> Rig {
+        Rig::new(EvaluateJsonPath::DESCRIPTOR).set_all(properties).dynamic_all(paths)
+    }
+
+    #[test]
+    fn copies_values_into_attributes_however_the_file_was_saved() {
+        let rows: &[(Pairs<'_>, Pairs<'_>, &str)] = &[
+            (&[], &[("a", "$.id"), ("b", "$.v"), ("c", "$.big")], "a=zöe b=994.440 c=12345678901234567890123"),
+            (&[], &[("a", "$.ok"), ("b", "$.no"), ("c", "$.gone"), ("d", "$['all'][0].n")], "a=true b= c= d=1e3"),
+            (&[("Null Value Representation", "the string 'null'")], &[("a", "$.no"), ("b", "$.gone")], "a=null b="),
+            (&[("Path Not Found Behavior", "skip")], &[("a", "$.no"), ("b", "$.gone")], "a="),
+            (&[("Path Not Found Behavior", "warn")], &[("a", "$.all[5]")], "a="),
+            (&[], &[("a", "$.all.length()"), ("b", "$.v"), ("c", "$.all[-1].n")], "a=2 b=994.440 c=2"),
+            (
+                &[AS_JSON],
+                &[("a", "$..n"), ("b", "$.all[?(@.n < 5)]"), ("c", "$..gone")],
+                r#"a=[1e3,2] b=[{"n":2}] c=[]"#,
+            ),
+            (&[AS_JSON], &[("a", "$.all[0]"), ("b", "$.all[0].n")], r#"a={"n":1e3} b=1e3"#),
+        ];
+        let from_windows = format!("\u{feff}{}\r\n\r\n", READING.replace(", ", ",\r\n\t"));
+        for (properties, paths, expected) in rows {
+            let out = rig(properties, paths).set_all(&[TO_ATTRIBUTE]).input(READING).input(&from_windows).run();
+            assert_eq!(out.on("matched").iter().map(added).collect::<Vec<_>>(), [*expected; 2]);
+            assert_eq!(out.texts("matched"), [READING, &from_windows]);
+        }
+    }
+
+    #[test]
+    fn replaces_the_content_or_leaves_it_alone() {
+        let rows: &[(Pairs<'_>, &str, &str, &str)] = &[
+            (&[], "$.id", "matched", "zöe"),
+            (&[], "$.all", "matched", r#"[{"n":1e3},{"n":2}]"#),
+            (&[], "$.gone", "unmatched", READING),
+            (&[("Return Type", "scalar")], "$.all", "failure", READING),
+            (&[TO_ATTRIBUTE], "$.all", "failure", READING),
+            (&[("Max String Length", "2 B")], "$.v", "failure", READING),
+        ];
+        for (properties, path, route, content) in rows {
+            assert_eq!(rig(properties, &[("a", path)]).input(READING).run().texts(route), [*content], "{path}");
+        }
+    }
+
+    #[test]
+    fn minifi_cpp_unwraps_a_single_match() {
+        let out =
+            rig(&[], &[("a", "$.all[?(@.n < 5)].n"), ("b", "$..gone")]).dialect(Dialect::Cpp).input(READING).run();
+        assert_eq!(added(out.one("matched")), "a=2 b=");
+    }
+
+    #[test]
+    fn bad_content_is_a_dead_letter_with_its_cause() {
+        let deep = "[".repeat(100_000);
+        let rows: [(&[u8], &str); 5] = [
+            (b"", "invalid JSON"),
+            (br#"{"a": 1, "b": }"#, "character 15"),
+            (b"{\"a\": 1}\n{\"a\": 2}", "expected the end"),
+            (b"\xff\xfe{\0}\0", "not UTF-8"),
+            (deep.as_bytes(), "256"),
+        ];
+        for path in ["$.a", "$..a"] {
+            let out = rows.iter().fold(rig(&[], &[("a", path)]), |rig, row| rig.input(row.0)).unwired("failure").run();
+            assert_eq!(out.dead_letters().len(), rows.len());
+            for (letter, (content, cause)) in out.dead_letters().iter().zip(rows) {
+                assert!(letter.attribute("dead.letter.reason").contains(cause), "{letter:?}");
+                assert_eq!(letter.content, content);
+            }
+        }
+    }
+
+    #[test]
+    fn a_large_result_survives_a_restart() {
+        let text = "é".repeat(1_000_000);
+        let mut running = rig(&[], &[("a", "$.text")]).start();
+        running.block();
+        running.feed(format!(r#"{{"text": "{text}"}}"#));
+        running.wait_for_fault("blocks the outputs");
+        running.restart();
+        running.unblock();
+        assert!(running.settle().texts("matched") == [text]);
+    }
+
+    #[test]
+    fn refuses_bad_settings() {
+        assert!(rig(&[], &[("a", "$.a"), ("b", "$.b")]).problems().contains("exactly one path"));
+        assert!(rig(&[], &[("broken", "$.a[")]).problems().contains("broken"));
     }
 }

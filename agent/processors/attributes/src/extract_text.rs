@@ -1,10 +1,13 @@
 use std::num::NonZeroUsize;
+use std::ops::Range;
 
 use weir_api::prelude::*;
 use weir_expr::regex::{Captures, Flags};
 
 /// Repeated matches in a large text could otherwise give one item attributes without end.
 const MAX_ATTRIBUTES: usize = 10_000;
+/// How many bytes from between the groups an item may carry along.
+const MAX_GAPS: usize = 128;
 
 /// Copies parts of the content into attributes, by regular expressions in Java's syntax.
 ///
@@ -29,13 +32,13 @@ const MAX_ATTRIBUTES: usize = 10_000;
 )]
 #[refused("Enable Canonical Equivalence", "text is matched as it is written, without normalising it", unless = "false")]
 pub struct ExtractText {
-    /// The encoding of the content.
+    /// The encoding of the content, unless it starts with a byte order mark.
     #[property(default = "UTF-8", only = java)]
     character_set: Charset,
     /// Only this much of the content is read. 0 reads all of it, up to 64 MB.
     #[property(alias = "Size Limit", default = "1 MB", cpp_default = "2 MB")]
     maximum_buffer_size: Size,
-    /// A group is cut off after this many characters.
+    /// A group is cut off after this many characters. With named groups, the whole match is not.
     #[property(default = "1024", native_default = "")]
     maximum_capture_group_length: Option<NonZeroUsize>,
     /// Whether the whole match is kept too.
@@ -102,7 +105,7 @@ impl Build for ExtractText {
             return Err(Error::property("Attribute", "this takes the whole content, and cannot be used with patterns"));
         }
         let mut extractor =
-            Extractor { settings: self, is_cpp, whole: None, patterns: Vec::new(), captures: Captures::default() };
+            Extractor { settings: self, is_cpp, whole: None, patterns: Vec::new(), scratch: Scratch::default() };
         if regex_mode {
             let compile = |(name, pattern): &(String, String)| extractor.compile(name, pattern);
             extractor.patterns = extractor.settings.patterns.iter().map(compile).collect::<Result<_>>()?;
@@ -121,7 +124,7 @@ struct Extractor {
     /// The attribute for the whole content.
     whole: Option<String>,
     patterns: Vec<Pattern>,
-    captures: Captures,
+    scratch: Scratch,
 }
 
 struct Pattern {
@@ -130,8 +133,18 @@ struct Pattern {
     first_targets: Targets,
 }
 
-/// Groups, each with the attribute that it sets.
-type Targets = Vec<(usize, String)>;
+/// Groups, and in the same order the attributes that they set.
+struct Targets {
+    groups: Vec<usize>,
+    names: Attributes,
+}
+
+/// What a search leaves behind, kept so that the next one allocates nothing.
+#[derive(Default)]
+struct Scratch {
+    captures: Captures,
+    parts: Vec<Option<Range<usize>>>,
+}
 
 impl Extractor {
     fn compile(&self, name: &str, pattern: &str) -> Result<Pattern> {
@@ -160,7 +173,7 @@ impl Extractor {
             return Err(Error::property(name, "with named groups every group needs a name, or `(?:...)` to skip it"));
         }
         let first_targets = self.targets(name, &regex, 0);
-        if first_targets.is_empty() {
+        if first_targets.groups.is_empty() {
             return Err(Error::property(name, "the pattern needs a group, since group 0 is left out"));
         }
         Ok(Pattern { name: name.to_owned(), regex, first_targets })
@@ -170,7 +183,7 @@ impl Extractor {
     fn targets(&self, name: &str, regex: &Regex, earlier: usize) -> Targets {
         let (names, first) = (regex.group_names(), usize::from(!self.settings.include_whole_match));
         let last = names.len() - 1;
-        let (bare, mut targets): (_, Targets) = if self.settings.named_groups {
+        let (bare, mut targets): (_, Vec<(usize, String)>) = if self.settings.named_groups {
             let suffix = if earlier == 0 { String::new() } else { format!(".{earlier}") };
             let named = names.iter().flatten().map(|group| format!("{name}.{group}{suffix}"));
             (0, (1..).zip(named).collect())
@@ -184,17 +197,18 @@ impl Extractor {
         if earlier == 0 && (first..=last).contains(&bare) {
             targets.push((bare, name.to_owned()));
         }
-        targets
+        let names = targets.iter().map(|(_, name)| (name, "")).collect();
+        Targets { groups: targets.into_iter().map(|(group, _)| group).collect(), names }
     }
 
     /// Says whether it set anything.
-    fn extract(&self, pattern: &Pattern, text: &str, captures: &mut Captures, item: &mut Item) -> Result<bool> {
-        if !pattern.regex.find(text, captures)? {
+    fn extract(&self, pattern: &Pattern, text: &str, scratch: &mut Scratch, item: &mut Item) -> Result<bool> {
+        if !pattern.regex.find(text, &mut scratch.captures)? {
             return Ok(false);
         }
-        let (mut count, mut earlier) = (self.set(&pattern.first_targets, text, captures, item), 1);
-        while self.settings.repeat && pattern.regex.find_next(text, captures)? {
-            count += self.set(&self.targets(&pattern.name, &pattern.regex, earlier), text, captures, item);
+        let (mut count, mut earlier) = (self.set(&pattern.first_targets, text, scratch, item), 1);
+        while self.settings.repeat && pattern.regex.find_next(text, &mut scratch.captures)? {
+            count += self.set(&self.targets(&pattern.name, &pattern.regex, earlier), text, scratch, item);
             earlier += 1;
             if count > MAX_ATTRIBUTES {
                 return Err(Error::invalid(format!("its matches would set more than {MAX_ATTRIBUTES} attributes")));
@@ -204,17 +218,28 @@ impl Extractor {
     }
 
     /// Gives the number of attributes that it set.
-    fn set(&self, targets: &Targets, text: &str, captures: &Captures, item: &mut Item) -> usize {
+    fn set(&self, targets: &Targets, text: &str, Scratch { captures, parts }: &mut Scratch, item: &mut Item) -> usize {
         let longest = self.settings.maximum_capture_group_length.map_or(usize::MAX, NonZeroUsize::get);
-        let mut count = 0;
-        for (group, name) in targets {
-            let mut value = captures.get(*group).map_or("", |range| &text[range]);
-            if value.len() > longest {
-                value = value.char_indices().nth(longest).map_or(value, |(end, _)| &value[..end]);
+        let (mut count, mut size, mut start, mut end) = (0, 0, usize::MAX, 0);
+        parts.clear();
+        parts.extend(targets.groups.iter().map(|&group| {
+            let mut part = captures.get(group).unwrap_or_default();
+            if part.len() > longest && (group > 0 || !self.settings.named_groups) {
+                part.end = text[part.clone()].char_indices().nth(longest).map_or(part.end, |(cut, _)| part.start + cut);
             }
-            if !value.is_empty() || self.is_cpp {
-                item.set(name, value);
-                count += 1;
+            if part.is_empty() && !self.is_cpp {
+                return None;
+            }
+            (count, size, start, end) = (count + 1, size + part.len(), start.min(part.start), end.max(part.end));
+            Some(part)
+        }));
+        // One copy of the stretch that holds all the groups is quickest, unless most of it lies between them.
+        if count > 0 && end - start <= size + MAX_GAPS {
+            let within = |part: &Range<usize>| part.start - start..part.end - start;
+            item.set_parts(&targets.names, &text[start..end], parts.iter().map(|part| part.as_ref().map(within)));
+        } else {
+            for ((name, _), part) in targets.names.iter().zip(parts.drain(..)) {
+                part.into_iter().for_each(|part| item.set(name, &text[part]));
             }
         }
         count
@@ -223,22 +248,25 @@ impl Extractor {
 
 impl Transform for Extractor {
     fn apply(&mut self, item: &mut Item) -> Result<Route> {
-        let input = item.clone();
+        let input = item.snapshot();
         let bytes = match self.settings.maximum_buffer_size {
             Size(limit @ 1..weir_api::WHOLE_CONTENT_LIMIT) => input.read_up_to(limit)?,
             _ => input.read()?,
         };
-        let text = self.settings.character_set.decode(&bytes);
+        let text = self.settings.character_set.decode_file(&bytes);
         if let Some(name) = &self.whole {
             item.set(name, text);
             return Ok(ExtractText::MATCHED);
         }
-        let (mut captures, mut matched) = (std::mem::take(&mut self.captures), false);
+        let (mut scratch, mut matched) = (std::mem::take(&mut self.scratch), false);
         for pattern in &self.patterns {
-            let found = self.extract(pattern, &text, &mut captures, item);
+            let found = self.extract(pattern, &text, &mut scratch, item);
             matched |= found.map_err(|error| error.context(format_args!("cannot extract `{}`", pattern.name)))?;
         }
-        self.captures = captures;
+        self.scratch = scratch;
         Ok(if matched { ExtractText::MATCHED } else { ExtractText::UNMATCHED })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -21,8 +21,13 @@ pub static COMPONENTS: &[&weir_api::Descriptor] = &[
     update_attribute::UpdateAttribute::DESCRIPTOR,
 ];
 
-/// A rig with these properties.
+/// Properties or attributes, in a row of a test.
 #[cfg(test)]
-fn rig(descriptor: &'static weir_api::Descriptor, properties: &[(&str, &str)]) -> weir_testkit::Rig {
-    properties.iter().fold(weir_testkit::Rig::new(descriptor), |rig, (name, value)| rig.set(name, value))
+type Pairs<'a> = &'a [(&'a str, &'a str)];
+
+/// The attributes of an item other than those that every item has, as `name=value`, sorted and joined by spaces.
+#[cfg(test)]
+fn added(output: &weir_testkit::Output) -> String {
+    let own = output.attributes.iter().filter(|(name, _)| !["uuid", "filename", "path"].contains(&name.as_str()));
+    own.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }

@@ -146,3 +146,43 @@ impl LogAttribute {
         Ok(out)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_testkit::Rig;
+
+    use super::*;
+    use crate::Pairs;
+    use crate::logging::logged;
+
+    #[test]
+    fn logs_what_is_asked_for() {
+        const LINE: (&str, &str) = ("Output Format", "Single Line");
+        const BARE: (&str, &str) = ("Log FlowFile Properties", "false");
+        const PAYLOAD: (&str, &str) = ("Log Payload", "true");
+        const ONLY_A: (&str, &str) = ("Attributes to Log", "a");
+        let patterns = [("attributes-to-log-regex", "."), ("attributes-to-ignore-regex", "b"), LINE, BARE];
+        let hex = [PAYLOAD, ("Hexencode Payload", "true"), ("Maximum Payload Line Length", "4")];
+        let rows: &[(Dialect, Pairs<'_>, &str)] = &[
+            (Dialect::Java, &[ONLY_A], "Key: 'fileSize'\n\tValue: '3'\nKey: 'a'\n\tValue: '1'\n-----"),
+            (Dialect::Java, &[LINE, BARE, ("Attributes to Ignore", "uuid, filename")], r"{a=1, b=x\ny, path=./}"),
+            (Dialect::Java, &patterns, "valve{a=1}"),
+            (Dialect::Java, &[LINE, ONLY_A, PAYLOAD, ("Character Set", "ISO-8859-1")], "a=1}\nzoë"),
+            (Dialect::Java, &[("Log Level", "error")], "ERROR logging for FlowFile "),
+            (Dialect::Cpp, &[ONLY_A], "\nkey:a value:1\n-----"),
+            (Dialect::Cpp, &hex, "Payload:\n7a6f\neb"),
+        ];
+        for (dialect, properties, expected) in rows {
+            let rig =
+                Rig::new(LogAttribute::DESCRIPTOR).dialect(*dialect).set("Log Prefix", "valve").set_all(properties);
+            let messages = logged(&rig.input_with(b"zo\xeb", &[("a", "1"), ("b", "x\ny")]), "valve");
+            assert!(matches!(&messages[..], [only] if only.contains(expected)), "{messages:?}");
+        }
+    }
+
+    #[test]
+    fn leaves_out_large_content() {
+        let rig = Rig::new(LogAttribute::DESCRIPTOR).set_all(&[("Log Prefix", "tank"), ("Log Payload", "true")]);
+        assert!(logged(&rig.input(vec![b'x'; 1 << 20]), "tank")[0].ends_with("as it has 1 MB or more)"));
+    }
+}

@@ -34,3 +34,22 @@ impl Transform for LogMessage {
         Ok(Self::SUCCESS)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_testkit::Rig;
+
+    use super::*;
+    use crate::logging::logged;
+
+    #[test]
+    fn logs_at_the_level_that_the_item_asks_for() {
+        let settings = [("log-level", "${level}"), ("Log prefix", "pump: "), ("log-message", "${text}")];
+        let rig = Rig::new(LogMessage::DESCRIPTOR).set_all(&settings);
+        let rows = [("WARN", "is hot"), ("trace", "is not shown"), ("debug", "\u{1b}[2J\r")];
+        let feed = |rig: Rig, (level, text)| rig.input_with("", &[("level", level), ("text", text)]);
+        let expected = ["WARN pump: is hot", r"DEBUG pump: \u{1b}[2J\r"];
+        assert_eq!(logged(&rows.into_iter().fold(rig.clone(), feed), "pump: "), expected);
+        assert_eq!(feed(rig, ("loud", "")).run().routes(), ["failure"]);
+    }
+}

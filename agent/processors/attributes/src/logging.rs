@@ -48,3 +48,27 @@ fn printable(text: &str) -> String {
     }
     out
 }
+
+/// Runs a rig, and returns the level and text of each message that contains `marker`. Tests share the one log.
+#[cfg(test)]
+pub fn logged(rig: &weir_testkit::Rig, marker: &str) -> Vec<String> {
+    struct Recorder(std::sync::Mutex<Vec<String>>);
+    static RECORDER: Recorder = Recorder(std::sync::Mutex::new(Vec::new()));
+
+    impl log::Log for Recorder {
+        fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+            true
+        }
+
+        fn log(&self, record: &log::Record<'_>) {
+            self.0.lock().unwrap().push(format!("{} {}", record.level(), record.args()));
+        }
+
+        fn flush(&self) {}
+    }
+
+    log::set_logger(&RECORDER).ok();
+    log::set_max_level(log::LevelFilter::Debug);
+    assert_eq!(rig.run().routes(), ["success"]);
+    RECORDER.0.lock().unwrap().extract_if(.., |message| message.contains(marker)).collect()
+}

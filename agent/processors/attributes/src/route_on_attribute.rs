@@ -133,3 +133,68 @@ impl Worker for Router {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_testkit::Rig;
+
+    use super::*;
+    use crate::Pairs;
+
+    const TWO: Pairs<'_> = &[("big", "${n:ge(10)}"), ("even", "${n:mod(2):equals(0)}")];
+
+    fn rig(strategy: &str, conditions: Pairs<'_>) -> Rig {
+        Rig::new(RouteOnAttribute::DESCRIPTOR).set("Routing Strategy", strategy).dynamic_all(conditions)
+    }
+
+    #[test]
+    fn routes_by_each_strategy() {
+        let rows: &[(&str, Pairs<'_>, Pairs<'_>)] = &[
+            ("Route to Property name", TWO, &[("big", "11 12"), ("even", "2 12"), ("unmatched", "1")]),
+            ("Route to Property name", &TWO[..1], &[("big", "11 12"), ("unmatched", "1 2")]),
+            ("Route to Property name", &[], &[("unmatched", "1 2 11 12")]),
+            ("Route to Property name", &[("failure", "${n:equals(1)}")], &[("failure", "1"), ("unmatched", "2 11 12")]),
+            ("Route to Property name", &[("all", "true"), ("none", "${absent}")], &[("all", "1 2 11 12")]),
+            ("Route to 'matched' if all match", TWO, &[("matched", "12"), ("unmatched", "1 2 11")]),
+            ("Route to 'match' if any matches", TWO, &[("matched", "2 11 12"), ("unmatched", "1")]),
+        ];
+        for (strategy, conditions, expected) in rows {
+            let feed = |rig: Rig, number| rig.input_with(number, &[("n", number)]);
+            let out = ["1", "2", "11", "12"].into_iter().fold(rig(strategy, conditions), feed).run();
+            assert_eq!(out.routes().len(), expected.len(), "{out:#?}");
+            for (route, numbers) in *expected {
+                assert_eq!(out.texts(route).join(" "), *numbers, "{strategy}: {route}");
+                assert!(out.on(route).iter().all(|item| item.attribute(ROUTE_ATTRIBUTE) == *route));
+            }
+        }
+    }
+
+    #[test]
+    fn a_copy_has_its_own_uuid() {
+        let out = rig("each", TWO).input_with("", &[("n", "12")]).run();
+        assert_ne!(out.one("big").attribute("uuid"), out.one("even").attribute("uuid"));
+        assert_eq!(out.one("big").attribute("filename"), out.one("even").attribute("filename"));
+    }
+
+    #[test]
+    fn a_failed_condition_sends_the_item_nowhere_else() {
+        let conditions = [("all", "true"), ("bad", "${literal(1):divide(${n}):gt(0)}")];
+        for conditions in [&conditions[..], &conditions[1..]] {
+            let rig = Rig::new(RouteOnAttribute::DESCRIPTOR).dialect(Dialect::Cpp).dynamic_all(conditions);
+            let out = rig.input_with("bad", &[("n", "0")]).input_with("good", &[("n", "1")]).run();
+            assert_eq!((out.texts("failure"), out.texts("bad")), (vec!["bad".into()], vec!["good".into()]));
+            assert_eq!(out.one("bad").get(ROUTE_ATTRIBUTE), None);
+            assert_eq!(out.ledger.created, conditions.len() as u64 - 1);
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_no_condition() {
+        for (condition, expected) in
+            [("${n} > 5", "one expression"), ("n > 5", "neither true"), ("${n:gtt(5)}", "`gt`")]
+        {
+            let problems = rig("each", &[("big", condition)]).problems();
+            assert!(problems.contains(expected), "{problems}");
+        }
+    }
+}

@@ -66,45 +66,46 @@ impl Build for UpdateAttribute {
 
 impl Transform for UpdateAttribute {
     fn apply(&mut self, item: &mut Item) -> Result<Route> {
-        let input = item.clone();
-        // Whatever can fail comes before the state changes.
-        let deleted = self.names_to_delete(&input)?;
-        self.update(&input, item)?;
-        deleted.into_iter().for_each(|name| item.remove(name));
+        let input = item.snapshot();
+        if let Some(state) = &self.state {
+            let values = self.values_from_state(state, &input)?;
+            values.iter().for_each(|(name, value)| item.set(name, value));
+            self.delete(&input, item)?;
+            // Whatever can fail comes before the state changes.
+            values.iter().for_each(|(name, value)| state.set(name, value));
+        } else {
+            for (name, value) in &self.updates {
+                match value.constant() {
+                    Some(text) => item.set(name, text),
+                    None => item.set(name, evaluate(name, value, &input)?),
+                }
+            }
+            self.delete(&input, item)?;
+        }
         Ok(Self::SUCCESS)
     }
 }
 
 impl UpdateAttribute {
-    fn names_to_delete<'a>(&self, input: &'a Item) -> Result<Vec<&'a str>> {
-        let mut names = Vec::new();
-        if let Some(pattern) = &self.delete {
-            let pattern = pattern.get(input)?;
-            for (name, _) in input.attributes() {
-                names.extend(pattern.matches(name)?.then_some(name));
+    #[inline]
+    fn delete(&self, input: &Item, item: &mut Item) -> Result<()> {
+        let Some(pattern) = &self.delete else { return Ok(()) };
+        let pattern = pattern.get(input)?;
+        for name in input.attribute_names() {
+            if pattern.matches(name)? {
+                item.remove(name);
             }
         }
-        Ok(names)
+        Ok(())
     }
 
-    fn update(&self, input: &Item, item: &mut Item) -> Result<()> {
-        let Some(state) = &self.state else {
-            for (name, value) in &self.updates {
-                item.set(name, evaluate(name, value, input)?);
-            }
-            return Ok(());
-        };
+    fn values_from_state(&self, state: &State, input: &Item) -> Result<Attributes> {
         let mut before = WithState { item: input, values: Attributes::new() };
         for (name, _) in &self.updates {
             let stored = state.get::<String>(name)?;
             before.values.set(name, stored.as_ref().or(self.initial_value.as_ref()).map_or("", String::as_str));
         }
-        let values = self.updates.iter().map(|(name, value)| Ok((name, evaluate(name, value, &before)?)));
-        for (name, value) in values.collect::<Result<Vec<_>>>()? {
-            state.set(name, &*value);
-            item.set(name, value);
-        }
-        Ok(())
+        self.updates.iter().map(|(name, value)| Ok((name, evaluate(name, value, &before)?))).collect()
     }
 }
 
@@ -128,5 +129,79 @@ impl Subject for WithState<'_> {
 
     fn state(&self, name: &str) -> Option<Cow<'_, str>> {
         self.values.get(name).map(Cow::from)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_testkit::Rig;
+
+    use super::*;
+    use crate::{Pairs, added};
+
+    fn rig(properties: Pairs<'_>, updates: Pairs<'_>) -> Rig {
+        Rig::new(UpdateAttribute::DESCRIPTOR).set_all(properties).dynamic_all(updates)
+    }
+
+    #[test]
+    fn sets_and_deletes() {
+        const DELETE: &str = "Delete Attributes Expression";
+        let rows: &[(Pairs<'_>, Pairs<'_>, &str)] = &[
+            (&[], &[("site", "plant-7"), ("empty", "")], "a=1 b=994.440 empty= site=plant-7"),
+            (&[], &[("a", "${b}"), ("b", "${a}")], "a=994.440 b=1"),
+            (&[], &[("c", "${a:plus(1)}"), ("d", "<${c}>")], "a=1 b=994.440 c=2 d=<>"),
+            (&[(DELETE, "a|c")], &[("a", "2"), ("c", "3"), ("d", "${a}")], "b=994.440 c=3 d=1"),
+            (&[(DELETE, "${literal('B'):toLower()}")], &[], "a=1"),
+        ];
+        for (properties, updates, expected) in rows {
+            let out = rig(properties, updates).input_with(b"\xff\r\n", &[("a", "1"), ("b", "994.440")]).run();
+            assert_eq!(added(out.one("success")), *expected);
+            assert_eq!(out.one("success").content, b"\xff\r\n");
+        }
+    }
+
+    #[test]
+    fn only_the_uuid_is_safe_from_change() {
+        let out = rig(&[("Delete Attributes Expression", ".*")], &[("uuid", "x"), ("was", "${uuid}")]).input("").run();
+        let item = out.one("success");
+        assert_eq!(item.attributes.keys().collect::<Vec<_>>(), ["uuid", "was"]);
+        assert_eq!(item.attribute("uuid"), item.attribute("was"));
+    }
+
+    #[test]
+    fn a_failed_expression_leaves_the_item_unchanged() {
+        let rig = rig(&[], &[("first", "1"), ("ratio", "${literal(6):divide(${n})}")]);
+        let rig = rig.input_with("", &[("n", "0")]).input_with("", &[("n", "3")]);
+        let out = rig.clone().dialect(Dialect::Cpp).run();
+        assert_eq!(
+            (added(out.one("failure")), added(out.one("success"))),
+            ("n=0".into(), "first=1 n=3 ratio=2".into())
+        );
+        let out = rig.dialect(Dialect::Java).run();
+        assert!(out.dead_letters()[0].attribute("dead.letter.reason").contains("cannot set `ratio`"));
+    }
+
+    #[test]
+    fn state_survives_a_power_cut() {
+        let stateful = [("Store State", "Store state locally"), ("Stateful Variables Initial Value", "10")];
+        let mut running = rig(&stateful, &[("count", "${getStateValue('count'):plus(1)}")]).input("").input("").start();
+        running.settle();
+        running.restart();
+        running.block();
+        running.feed("");
+        running.wait_until_safe();
+        running.crash();
+        running.unblock();
+        running.feed("");
+        let counts: Vec<_> = running.settle().on("success").iter().map(added).collect();
+        assert_eq!(counts, ["count=11", "count=12", "count=13", "count=14"]);
+    }
+
+    #[test]
+    fn state_needs_an_initial_value_which_may_be_empty() {
+        let rig = rig(&[("Store State", "Store state locally")], &[("trail", "${getStateValue('trail')}x")]);
+        assert!(rig.problems().contains("needs an initial value"));
+        let out = rig.set("Stateful Variables Initial Value", "").input("").input("").run();
+        assert_eq!(added(&out.on("success")[1]), "trail=xx");
     }
 }
