@@ -131,3 +131,55 @@ impl Source for Generator {
         Ok(if self.left > 0 { Progress::More } else { Progress::CaughtUp })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use weir_testkit::{Output, Rig};
+
+    use super::*;
+
+    fn rig(properties: &[(&str, &str)]) -> Rig {
+        Rig::new(GenerateFlowFile::DESCRIPTOR).set("schedule", "1 hour").set_all(properties)
+    }
+
+    fn first_run(rig: &Rig, count: usize) -> Vec<Output> {
+        let running = rig.clone().set("Batch Size", count).start();
+        running.wait_for("success", count);
+        running.stop().on("success").to_vec()
+    }
+
+    #[test]
+    fn makes_random_content() {
+        let rows: &[(Dialect, &[_], _, _, _)] = &[
+            (Dialect::Java, &[], (3, 1), 0, true),
+            (Dialect::Java, &[("File Size", "100 B")], (3000, 1), 100, true),
+            (Dialect::Java, &[("File Size", "1 MB"), ("Unique FlowFiles", "true")], (2, 2), 1 << 20, true),
+            (Dialect::Java, &[("File Size", "1 MB"), ("Data Format", "Binary")], (2, 1), 1 << 20, false),
+            (Dialect::Cpp, &[("Custom Text", "ignored"), ("File Size", "500")], (3, 3), 500, false),
+        ];
+        for &(dialect, properties, (count, distinct), size, is_text) in rows {
+            let items = first_run(&rig(properties).dialect(dialect), count);
+            let contents: BTreeSet<_> = items.iter().map(|item| &item.content).collect();
+            assert_eq!((items.len(), contents.len()), (count, distinct), "{properties:?}");
+            assert!(contents.iter().all(|content| content.len() == size && content.is_ascii() == is_text));
+        }
+    }
+
+    #[test]
+    fn makes_custom_text_with_attributes() {
+        let text = [("generate-ff-custom-text", "é${literal(1):plus(1)}"), ("character-set", "ISO-8859-1")];
+        let items = first_run(&rig(&text).set("mime-type", "text/plain").dynamic("run", "${UUID()}"), 2);
+        assert_eq!((&items[1].content[..], items[1].attribute("mime.type")), (&b"\xe92"[..], "text/plain"));
+        assert_eq!(items[0].attribute("run"), items[1].attribute("run"));
+        assert_ne!(items[0].attribute("uuid"), items[1].attribute("uuid"));
+    }
+
+    #[test]
+    fn custom_text_cannot_be_unique() {
+        let rig = rig(&[("Custom Text", "hello"), ("Unique FlowFiles", "true")]);
+        assert!(rig.problems().contains("applies only if"));
+        assert!(rig.dialect(Dialect::Cpp).warnings().contains("applies only if"));
+    }
+}

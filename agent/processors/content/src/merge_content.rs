@@ -3,6 +3,8 @@ mod attributes;
 mod bins;
 mod bundle;
 mod merger;
+#[cfg(test)]
+mod tests;
 
 use std::num::NonZeroUsize;
 
@@ -96,7 +98,7 @@ pub struct MergeContent {
     /// Goes between items.
     #[property(alias = "Demarcator File")]
     demarcator: Option<Expr>,
-    /// For ZIP: from 0, no compression, to 9.
+    /// For ZIP: from 1, the quickest, to 9, the smallest. 0 is taken as 1.
     #[property(default = "1")]
     compression_level: u8,
     /// Put the `path` attribute in front of `filename` in the names of archive entries.

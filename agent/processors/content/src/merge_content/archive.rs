@@ -77,10 +77,9 @@ impl Zip {
         // ZIP cannot tell of a time before 1980, which a device without a clock may boot in.
         let modified = zip::DateTime::try_from(ZonedDateTime::now().datetime());
         let options = SimpleFileOptions::default().last_modified_time(modified.unwrap_or_default());
-        let options = match level {
-            0 => options.compression_method(CompressionMethod::Stored),
-            _ => options.compression_method(CompressionMethod::Deflated).compression_level(Some(level.into())),
-        };
+        // Streamed entries that are stored as they are cannot be read by Java, and so by NiFi.
+        let options = options.compression_method(CompressionMethod::Deflated);
+        let options = options.compression_level(Some(level.max(1).into()));
         Self { writer: ZipWriter::new_stream(out), keep_path, options, names: BTreeSet::new() }
     }
 }

@@ -23,23 +23,20 @@ pub struct Merger {
     defragment: bool,
     keeps_originals: bool,
     batch_size: Option<NonZeroUsize>,
+    /// Of the current batch.
+    taken: usize,
 }
 
 impl Worker for Merger {
     async fn work(&mut self, session: &mut Session) -> Result<()> {
-        let items = session.take(ITEMS_PER_RUN);
-        let is_caught_up = items.len() < ITEMS_PER_RUN;
-        for (item, taken) in items.into_iter().zip(1_usize..) {
-            self.bins.offer(item, session);
-            if self.batch_size.is_some_and(|batch_size| taken % batch_size == 0) {
-                self.bins.close_those_with_minimums();
-            }
-        }
-        if is_caught_up {
+        let should_flush = session.should_flush();
+        self.fill(ITEMS_PER_RUN, session);
+        // A short batch does not show that nothing waits, since the engine also limits a batch's size in bytes.
+        if should_flush || self.fill(1, session) == 0 {
             self.bins.close_those_with_minimums();
         }
         self.bins.close_old_and_surplus();
-        if is_caught_up && session.should_flush() {
+        if should_flush {
             self.bins.flush();
         }
         for (bin, reason) in std::mem::take(&mut self.bins.ready) {
@@ -62,8 +59,24 @@ impl Merger {
             defragment: settings.merge_strategy == Strategy::Defragment,
             keeps_originals: setup.is_wired(MergeContent::ORIGINAL),
             batch_size: settings.batch_size,
+            taken: 0,
             recipe: Recipe::new(settings, setup)?,
         })
+    }
+
+    /// Says how many items it took.
+    fn fill(&mut self, limit: usize, session: &mut Session) -> usize {
+        let items = session.take(limit);
+        let count = items.len();
+        for item in items {
+            self.bins.offer(item, session);
+            self.taken = self.taken.wrapping_add(1);
+            if self.batch_size.is_some_and(|batch_size| self.taken == batch_size.get()) {
+                self.bins.close_those_with_minimums();
+                self.taken = 0;
+            }
+        }
+        count
     }
 
     async fn pass_on(&self, mut bin: Bin, reason: Reason, session: &mut Session) -> Result<()> {
