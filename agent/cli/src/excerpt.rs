@@ -11,7 +11,7 @@ const LONGEST: usize = 400;
 const SECRET_WORDS: &[&str] = &["pass", "pwd", "secret", "token", "key", "credential", "auth", "value"];
 /// Keys that shape a flow, beyond a native processor's.
 const STRUCTURE: &str = "output, priority, expiration, max count, max size, prioritizers, cron, relationships, count, \
-    backoff, max backoff, file, env, name, dialect, quota, dead letter quota, threads, stop timeout, id, class, \
+    backoff, max backoff, name, dialect, quota, dead letter quota, threads, stop timeout, id, class, \
     scheduling strategy, scheduling period, source id, source name, destination id, destination name, \
     source relationship names, flowfile expiration, auto-terminated relationships list";
 
@@ -67,7 +67,9 @@ impl<'a> Excerpts<'a> {
         // A URL may carry credentials before its host or in its query, and a stray `key: value` may be anything.
         let is_simple = !value.contains(['@', '?', '=']) && !value.contains(": ") && !has_secret_word(value);
         let is_parameter = finding.component.as_deref() == Some(PARAMETERS);
-        is_quoted || (is_simple && !is_parameter && key.is_some_and(|key| self.is_plain(key)))
+        is_quoted
+            || matches!(key, Some("env" | "file") if !is_parameter)
+            || (is_simple && !is_parameter && key.is_some_and(|key| self.is_plain(key)))
     }
 
     fn is_plain(&self, key: &str) -> bool {

@@ -31,7 +31,16 @@ pub const PARAMETERS: &str = "parameters";
 /// Reads a flow in any format. Secret files are found relative to `directory`, and `dialect` overrides what
 /// the text says or suggests. The flow may run only if `findings` gains no error.
 pub fn parse(text: &str, directory: &Path, dialect: Option<Dialect>, findings: &mut Findings) -> Option<Flow> {
-    let root = yaml::parse(text.trim_start_matches('\u{feff}'), findings)?;
+    let text = text.trim_start_matches('\u{feff}');
+    let flow = read(text, directory, dialect, findings);
+    if let Some((line, message)) = yaml::copying_damage(text).filter(|_| findings.errors() > 0) {
+        findings.error(Kind::Syntax, Place::line(line), message);
+    }
+    flow
+}
+
+fn read(text: &str, directory: &Path, dialect: Option<Dialect>, findings: &mut Findings) -> Option<Flow> {
+    let root = yaml::parse(text, findings)?;
     let has_any = |keys: &[&str]| matches!(&root.shape, yaml::Shape::Map(entries) if entries.iter().any(|entry| keys.contains(&&*entry.key)));
     if has_any(&["rootGroup", "flowContents"]) {
         let message = "weir does not support JSON flows (flow.json, config.json, flow definitions); \

@@ -7,7 +7,7 @@ pub fn normalize(name: &str) -> String {
 
 /// A class name without its Java package or C++ namespace.
 pub fn without_package(class: &str) -> &str {
-    class.rsplit(['.', ':']).next().unwrap_or(class)
+    class.rsplit(['.', ':']).next().filter(|name| !name.is_empty()).unwrap_or(class)
 }
 
 /// The candidate that `word` was most likely meant to be, if any is close.
@@ -21,7 +21,7 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let rank = |candidate: &'a str| {
         let known = normalize(candidate);
         let edits = strsim::osa_distance(&word, &known);
-        let is_typo = edits <= (word.len() / 3).max(1);
+        let is_typo = edits <= (word.chars().count() / 3).max(1);
         let is_part = word.len().min(known.len()) >= SHORTEST_PART && (known.contains(&word) || word.contains(&known));
         (is_typo || is_part).then_some(((!is_typo, edits), candidate))
     };

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
 
-use crate::{Findings, Kind, Place};
+use crate::{Findings, Kind, Place, Severity};
 
 const MAX_DEPTH: usize = 64;
 /// Bounds the tree, with every anchor and alias counted as a copy.
@@ -73,7 +73,8 @@ pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),
         bytes: 0,
-        before_references: positions_before_references(text),
+        before_references: positions_before(text, " #{"),
+        before_colons: positions_before(text, ":"),
         findings,
     };
     let document = builder.document();
@@ -81,14 +82,24 @@ pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
     document.map_err(|(line, message)| findings.error(Kind::Syntax, Place::line(line.min(last_line)), message)).ok()
 }
 
-/// The line and column of the blank before each ` #{`, which outside quotes starts a comment.
-fn positions_before_references(text: &str) -> HashSet<(usize, usize)> {
+/// The first line with a mark of text that was copied from a page, and what to do about it.
+pub fn copying_damage(text: &str) -> Option<(usize, &'static str)> {
+    (1..).zip(text.lines()).find_map(|(number, line)| {
+        let is_space_wrong = line.trim_start_matches(' ').starts_with('\u{a0}')
+            || line.split_once(':').is_some_and(|(key, value)| !key.contains('#') && value.starts_with('\u{a0}'));
+        let fence = line.starts_with("```").then_some("this is a Markdown fence; remove the line");
+        Some((number, fence.or(is_space_wrong.then_some("this line has a no-break space; type a plain space"))?))
+    })
+}
+
+/// The line and column at which the text before each `mark` ends, with and without its trailing blanks.
+fn positions_before(text: &str, mark: &str) -> HashSet<(usize, usize)> {
     let mut positions = HashSet::new();
     for (number, line) in (1..).zip(text.lines()) {
         let mut column = 0;
-        for piece in line.split_inclusive(" #{") {
-            if let Some(before) = piece.strip_suffix(" #{") {
-                positions.insert((number, column + before.trim_end().chars().count()));
+        for piece in line.split_inclusive(mark) {
+            if let Some(before) = piece.strip_suffix(mark) {
+                positions.extend([before, before.trim_end()].map(|text| (number, column + text.chars().count())));
             }
             column += piece.chars().count();
         }
@@ -102,7 +113,9 @@ struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     bytes: usize,
+    /// Outside quotes, ` #{` starts a comment.
     before_references: HashSet<(usize, usize)>,
+    before_colons: HashSet<(usize, usize)>,
     findings: &'a mut Findings,
 }
 
@@ -184,7 +197,7 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Shape, Failure> {
-        let (mut entries, mut merged, mut first_lines) = (Vec::new(), Vec::new(), HashMap::new());
+        let (mut entries, mut merged, mut indexes) = (Vec::<Entry>::new(), Vec::new(), HashMap::new());
         loop {
             let (key, key_span) = match self.next()? {
                 (Event::MappingEnd, _) => break,
@@ -196,6 +209,11 @@ impl<'a> Builder<'a> {
             let mut value = self.node(event, span, depth + 1)?;
             if let Shape::Null = value.shape {
                 value.line = line;
+                // `{ list: a,b }` would silently be `list: a`. The stray piece may be part of a password.
+                if !self.before_colons.contains(&(key_span.end.line(), key_span.end.col())) {
+                    let advice = "inside `{ }`, quote a value that has a comma, and put a space after each colon";
+                    return Err((line, format!("a key has no value; {advice}")));
+                }
                 self.refuse_swallowed_reference(line, key_span.end.col() + ":".len());
             }
             if key == "<<" {
@@ -205,15 +223,17 @@ impl<'a> Builder<'a> {
                     };
                     merged.extend_from_slice(inherited);
                 }
-            } else if let Some(first) = first_lines.get(&key) {
-                let message = format!("`{key}` is given twice, first on line {first}; remove or rename one");
-                self.findings.error(Kind::Syntax, Place::line(line), message);
+            } else if let Some(first) = indexes.get(&key).map(|&index: &usize| &entries[index]) {
+                let message = format!("`{key}` is given twice, first on line {}; remove or rename one", first.line);
+                let agree = matches!((&first.value.shape, &value.shape), (Shape::Text(a), Shape::Text(b)) if a == b);
+                let severity = if agree { Severity::Warning } else { Severity::Error };
+                self.findings.add(severity, Kind::Syntax, Place::line(line), message);
             } else {
-                first_lines.insert(key.clone(), line);
+                indexes.insert(key.clone(), entries.len());
                 entries.push(Entry { key, line, value });
             }
         }
-        entries.extend(merged.into_iter().filter(|entry| first_lines.insert(entry.key.clone(), entry.line).is_none()));
+        entries.extend(merged.into_iter().filter(|entry| indexes.insert(entry.key.clone(), 0).is_none()));
         Ok(Shape::Map(entries))
     }
 
