@@ -1,6 +1,6 @@
 //! An agent on a thread of its own, driven by a test.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -35,6 +35,8 @@ struct Process {
     replies: mpsc::Receiver<bool>,
     monitor: Monitor,
     thread: JoinHandle<()>,
+    /// The thread's directory under `/proc`.
+    task: PathBuf,
 }
 
 enum Command {
@@ -108,6 +110,24 @@ impl Running {
         let find = |running: &Self| running.status().faults.into_iter().find(|fault| fault.message.contains(text));
         self.wait_until(&format!("a fault says `{text}`"), |running| find(running).is_some());
         find(self).map(|fault| fault.message).unwrap_or_default()
+    }
+
+    /// Waits until the actors' thread sleeps for two seconds on end, which it never does if something polls.
+    #[track_caller]
+    pub fn wait_until_silent(&self) {
+        let status = self.process.as_ref().expect("the agent runs").task.join("status");
+        let switches = || {
+            let status = std::fs::read_to_string(&status).expect("the thread is in /proc");
+            status.lines().filter(|line| line.contains("ctxt_switches")).collect::<String>()
+        };
+        let mut last = (switches(), Instant::now());
+        self.wait_until("the agent is silent", |_| {
+            let now = switches();
+            if now != last.0 {
+                last = (now, Instant::now());
+            }
+            last.1.elapsed() > Duration::from_secs(2)
+        });
     }
 
     #[track_caller]
@@ -213,11 +233,12 @@ impl Running {
         let thread = std::thread::spawn(move || {
             weir_engine::block_on(async {
                 let agent = Agent::start(disk, &plan).expect("the agent starts");
-                drop(started.send(agent.monitor()));
+                drop(started.send((agent.monitor(), std::fs::canonicalize("/proc/thread-self").unwrap_or_default())));
                 serve(agent, inbox, &outbox).await;
             });
         });
-        self.process = Some(Process { commands, replies, monitor: monitor.recv().expect("the agent starts"), thread });
+        let (monitor, task) = monitor.recv().expect("the agent starts");
+        self.process = Some(Process { commands, replies, monitor, thread, task });
     }
 
     fn ask(&self, command: Command) -> bool {
