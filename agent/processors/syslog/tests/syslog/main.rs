@@ -1,0 +1,6 @@
+//! ListenSyslog, run by the engine on loopback.
+
+mod listening;
+mod messages;
+mod peers;
+mod real_senders;
