@@ -26,7 +26,7 @@ use crate::vigil::Vigil;
 /// kilobyte. It stays open until it is read, even when it is deleted or the flow is held back, and a renamed file is
 /// still followed while its successor is read. After a restart or a `copytruncate`, the rest is looked for under any
 /// name in the same directory or one below, gzipped or not. Files that came and went in between are read in order if
-/// they have a usual name, such as `a.log.1`, `a.log-20240203.gz`, `a.1.log` or `a-2024-02-03.log`. What cannot be
+/// they lie beside the log or its last rotated file and have a usual name, such as `a.log.1`, `a.log-20240203.gz`, `a.1.log` or `a-2024-02-03.log`. What cannot be
 /// found is reported as a gap; that includes files packed with anything but gzip.
 ///
 /// The position is stored together with the lines that it covers. Changes are noticed through inotify, whatever the
@@ -265,7 +265,7 @@ struct Tailing {
 
 impl Tailing {
     /// Stores where every log starts along with the mark of the first start, so that a crash cannot part them.
-    async fn begin(&mut self, beginning: Beginning) {
+    async fn begin(&mut self, beginning: Beginning, intake: &mut Intake) {
         // A service manager often allows only 1,024 open files, unless the program asks for more.
         let limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
@@ -275,6 +275,8 @@ impl Tailing {
         if let Some(selection) = beginning.selection {
             self.state.set(START_KEY, &(selection, since));
             logs.iter().for_each(|log| self.state.set(&log_key(Path::new(&log.path)), log));
+            // Or the next start would be a first one too, and skip what was written or rotated in between.
+            intake.stopping().run_until_cancelled(intake.commit().safe_soon()).await;
         }
     }
 
@@ -315,7 +317,7 @@ impl Source for Tailing {
 
     async fn fetch(&mut self, intake: &mut Intake) -> Result<Progress> {
         if let Some(beginning) = self.beginning.take() {
-            self.begin(beginning).await;
+            self.begin(beginning, intake).await;
         }
         if self.harvest.deliveries.is_empty() {
             self.harvest = self.vigil.run(Tailer::harvest).await;

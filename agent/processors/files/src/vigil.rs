@@ -47,15 +47,20 @@ impl<T: Observer> Vigil<T> {
 
     /// Looks, then does `work`, beside the actors.
     pub async fn run<R: Send + 'static>(&mut self, work: impl FnOnce(&mut T) -> R + Send + 'static) -> R {
+        let waiter = Arc::new(());
+        let awaited = Arc::downgrade(&waiter);
         let observer = Arc::clone(&self.observer);
         let (result, deadline, effort) = blocking(move || {
             let mut observer = observer.lock();
+            // A cancelled run may get its turn after the next one, and would take in notices that nobody acts on.
+            awaited.upgrade()?;
             let start = Instant::now();
             observer.look();
             let effort = start.elapsed();
-            (work(&mut observer), observer.deadline(), effort)
+            Some((work(&mut observer), observer.deadline(), effort))
         })
-        .await;
+        .await
+        .expect("a run that is awaited is not cancelled");
         // A large directory that changes all the time is listed less often.
         self.gather_until = Instant::now() + (effort * 4).clamp(GATHER, LONGEST_GATHER);
         (self.deadline, self.unanswered) = (deadline, false);

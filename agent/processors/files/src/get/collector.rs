@@ -72,6 +72,8 @@ pub struct Collector {
     waiting: HashMap<PathBuf, Waiting>,
     /// The same files, the next one first.
     queue: BTreeSet<(Instant, SystemTime, PathBuf)>,
+    /// Files that wait for their writer to close them. If that is another user's, only the notices show it.
+    unclosed: HashSet<PathBuf>,
     taken: HashMap<PathBuf, Stamp>,
     must_list: bool,
     left_some_out: bool,
@@ -92,6 +94,7 @@ impl Collector {
             directories: HashMap::new(),
             waiting: HashMap::new(),
             queue: BTreeSet::new(),
+            unclosed: HashSet::new(),
             taken,
             must_list: true,
             left_some_out: false,
@@ -118,6 +121,7 @@ impl Collector {
                 let being_written = being_written.get_or_insert_with(files_being_written);
                 if Self::is_being_written(&path, waiting.writer, being_written) {
                     // Closing the file brings a notice.
+                    self.unclosed.extend((waiting.writer == Writer::Open).then_some(path));
                     continue;
                 }
             }
@@ -196,6 +200,7 @@ impl Collector {
     /// Decides whether and when `path` is taken. `writer` is what a notice has just told.
     fn consider(&mut self, path: PathBuf, writer: Option<Writer>) {
         let earlier = self.stop_waiting(&path);
+        let writer = writer.or(self.unclosed.remove(&path).then_some(Writer::Open));
         let wanted = self.settings.filter.wants_name(self.relative(&path), self.settings.dialect);
         let Some(file) = wanted.then(|| fs::metadata(&path).ok()).flatten().filter(fs::Metadata::is_file) else {
             self.haul.forgotten.extend(self.taken.remove_entry(&path).map(|(path, _)| path));
@@ -270,6 +275,7 @@ impl Collector {
             },
         );
         self.watcher.sweep();
+        self.unclosed.retain(|path| path.exists());
         // A directory that is missing may only be unmounted, and then its files come back.
         let gone = self.taken.extract_if(|path, _| top.is_dir() && !path.exists());
         self.haul.forgotten.extend(gone.map(|(path, _)| path));
@@ -289,6 +295,9 @@ impl Observer for Collector {
         let mut touched = HashMap::new();
         let mut moved = None;
         self.watcher.drain(|watch, change, name| {
+            if change.contains(Change::QUEUE_OVERFLOW) {
+                self.unclosed.clear();
+            }
             let directory = self.directories.get(&watch).filter(|_| !change.contains(Change::ISDIR));
             let Some((directory, name)) = directory.zip(name) else {
                 self.must_list = true;

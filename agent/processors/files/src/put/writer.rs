@@ -141,8 +141,10 @@ impl Writer {
 
     /// Makes sure that `directory`, which is `top` or below it, exists.
     fn prepare(&mut self, top: &Path, directory: &Path, finish: &Finish) -> Result<()> {
-        if let Some(link) = directory.ancestors().take_while(|step| *step != top).find(|step| step.is_symlink()) {
-            return Err(Error::invalid(format!("the filename leads through the symbolic link {}", link.display())));
+        let is_obstacle = |step: &&Path| step.symlink_metadata().is_ok_and(|found| !found.is_dir());
+        if let Some(step) = directory.ancestors().take_while(|step| *step != top).find(is_obstacle) {
+            let step = step.display();
+            return Err(Error::invalid(format!("the filename leads through {step}, a file or a symbolic link")));
         }
         let missing: Vec<_> =
             directory.ancestors().take_while(|step| !step.as_os_str().is_empty() && !step.is_dir()).collect();

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 /// How many bytes stand for the start of a file, and for the place up to which it was read.
 pub const SAMPLE: usize = 1024;
+/// How many stand for a rotated file. Files of fixed-width rows have one length, so this must reach past any header.
+const SIGNED: usize = 32 * 1024;
 
 /// Device and inode, which tell files apart for as long as they are open.
 pub type Key = (u64, u64);
@@ -61,6 +63,10 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub fn is_empty(&self) -> bool {
+        self.head.length == 0
+    }
+
     /// Whether a file that shows this signature now is the one that showed `earlier`.
     pub fn continues(&self, earlier: &Self) -> bool {
         (self.head, self.length) == (earlier.head, earlier.length)
@@ -153,7 +159,7 @@ impl Body {
     }
 
     pub fn signature(&mut self) -> io::Result<Signature> {
-        let head = Sample::of(&self.read_at(0, SAMPLE)?);
+        let head = Sample::of(&self.read_at(0, SIGNED)?);
         self.rest();
         if !self.gzipped {
             let modified = Some(nanoseconds(self.modified()));

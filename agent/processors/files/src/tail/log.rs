@@ -21,10 +21,12 @@ pub const GRACE: Duration = Duration::from_secs(5);
 const LINGER: Duration = Duration::from_secs(3600);
 
 /// What is stored of a log.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Saved {
     pub path: OsString,
     real: OsString,
+    archive: Option<OsString>,
+    knows_its_past: bool,
     seen: Vec<Signature>,
     cursors: Vec<Cursor>,
 }
@@ -33,6 +35,10 @@ pub struct Log {
     pub path: Arc<Path>,
     /// Where `path` led when it last existed. Rotated files lie beside either.
     pub real: PathBuf,
+    /// Another directory to which its files were seen to move.
+    pub archive: Option<PathBuf>,
+    /// Whether `seen` has all files from before the start. From then on no clock is asked which files are new.
+    pub knows_its_past: bool,
     /// The rotated files that need no reading, whether they were read or came before the start.
     pub seen: Vec<Signature>,
     pub generations: Vec<Generation>,
@@ -40,6 +46,8 @@ pub struct Log {
     pub remnants: Vec<Taken>,
     /// Until then, files may still turn up that a rotation has left.
     pub rotating_until: Option<Instant>,
+    /// Whether the live file had a whole fingerprint when the rotated files were last listed.
+    pub is_fingerprinted: bool,
     /// Whether the stored form is out of date.
     pub changed: bool,
     /// Whether it waits for its turn to be read.
@@ -56,7 +64,7 @@ pub enum Turn {
 
 impl Log {
     pub fn new(path: &Path) -> Self {
-        let saved = Saved { path: path.into(), real: path.into(), seen: Vec::new(), cursors: Vec::new() };
+        let saved = Saved { path: path.into(), real: path.into(), ..Saved::default() };
         Self { changed: true, ..Self::restored(saved) }
     }
 
@@ -64,10 +72,13 @@ impl Log {
         Self {
             path: PathBuf::from(saved.path).into(),
             real: saved.real.into(),
+            archive: saved.archive.map(PathBuf::from),
+            knows_its_past: saved.knows_its_past,
             seen: saved.seen,
             generations: saved.cursors.into_iter().map(Generation::restored).collect(),
             remnants: Vec::new(),
             rotating_until: None,
+            is_fingerprinted: false,
             changed: false,
             queued: false,
         }
@@ -75,7 +86,14 @@ impl Log {
 
     pub fn saved(&self) -> Saved {
         let cursors = self.generations.iter().map(|generation| generation.cursor.clone()).collect();
-        Saved { path: self.path.as_os_str().into(), real: self.real.clone().into(), seen: self.seen.clone(), cursors }
+        Saved {
+            path: self.path.as_os_str().into(),
+            real: self.real.clone().into(),
+            archive: self.archive.clone().map(PathBuf::into_os_string),
+            knows_its_past: self.knows_its_past,
+            seen: self.seen.clone(),
+            cursors,
+        }
     }
 
     pub fn live(&mut self) -> Option<&mut Generation> {

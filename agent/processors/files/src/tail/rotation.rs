@@ -24,6 +24,11 @@ struct Sibling {
     signature: Signature,
 }
 
+/// Orders rotated files, oldest first.
+fn seniority(body: &Body, path: &Path) -> (SystemTime, i128) {
+    (body.modified(), names::age_order(path.file_name().unwrap_or_default()))
+}
+
 impl Log {
     /// Looks for the content of each generation that has no file, and returns a report for each gap.
     pub fn find_lost_files(&mut self, survey: &mut Survey) -> Vec<String> {
@@ -41,6 +46,14 @@ impl Log {
             }
             let mut readable = 0;
             if let Some((path, body)) = found {
+                if !unmoved && !cursor.rotated {
+                    let unreadable = survey.unreadable_files(&self.real, directory_of(&path), body.modified());
+                    let log = self.path.display();
+                    gaps.extend(
+                        unreadable.iter().map(|file| format!("gap in {log}: cannot unpack {}", file.display())),
+                    );
+                }
+                self.note_place(&path, survey);
                 survey.held.insert(body.key());
                 self.generations[index].attach(body, &path);
                 readable = self.generations[index].cursor.size;
@@ -49,8 +62,8 @@ impl Log {
                 self.remnants.extend(lost.abandon());
                 readable = readable.max(lost.cursor.offset);
                 let was_watched = lost.watch.is_some();
-                if !self.skip_early_copy(&cursor, survey) && !was_watched && !cursor.rotated && cursor.size <= readable
-                {
+                let has_copy = self.skip_early_copy(&cursor, survey) || self.may_have_been_packed(&cursor, survey);
+                if !has_copy && !was_watched && !cursor.rotated && cursor.size <= readable {
                     gaps.push(format!(
                         "gap in {}: the file was deleted or truncated while it was not watched, so anything written \
                          after byte {readable} is lost",
@@ -80,7 +93,7 @@ impl Log {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => None,
             Err(error) => return Err(error),
         };
-        self.mark_rotated_except(key);
+        self.mark_rotated_except(key, survey);
         if key.is_none_or(|key| survey.held.contains(&key)) {
             return Ok(key);
         }
@@ -116,20 +129,26 @@ impl Log {
         let rotating = self.rotating_until.take().filter(|until| *until > Instant::now());
         self.rotating_until = rotating;
         // Where little was seen of the live file, its fingerprint cannot show that it was copied and truncated.
-        if rotating.is_none() && self.live().is_some_and(|live| live.cursor.head.length >= SAMPLE) {
+        if rotating.is_none() && self.is_fingerprinted {
             return Ok(());
         }
+        let is_fingerprinted = self.live().is_some_and(|live| live.cursor.head.length >= SAMPLE);
         let paths = self.rotated_files(survey, rotating.is_some());
-        if paths.is_empty() {
-            return Ok(());
-        }
+        let since = if self.knows_its_past { Some(SystemTime::UNIX_EPOCH) } else { since };
         let (mut present, mut new) = (Vec::new(), Vec::new());
-        for generation in &mut self.generations {
+        for generation in self.generations.iter_mut().filter(|_| !paths.is_empty()) {
             generation.inspect()?;
             let body = generation.body.as_mut().filter(|_| generation.cursor.rotated);
             present.extend(body.and_then(|body| body.signature().ok()));
         }
-        for mut sibling in self.siblings(paths, survey) {
+        let siblings = self.siblings(paths.clone(), survey);
+        // A file may have been renamed or packed since the listing.
+        let is_gone = |path: &PathBuf| path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        if paths.iter().any(is_gone) {
+            survey.again = true;
+            return Ok(());
+        }
+        for mut sibling in siblings {
             let packed_twin = sibling.body.gzipped && present.iter().any(|held| sibling.signature.continues(held));
             if packed_twin
                 || self.has_seen(&sibling.signature)
@@ -145,14 +164,29 @@ impl Log {
             survey.again = true;
             return Ok(());
         }
-        let position = self.generations.iter().position(|generation| !generation.cursor.rotated);
-        let position = position.unwrap_or(self.generations.len());
-        self.changed |= !new.is_empty();
-        survey.held.extend(new.iter().map(|sibling| sibling.body.key()));
-        let new = new.into_iter().map(|sibling| Generation::new(sibling.body, &sibling.path, true));
-        self.generations.splice(position..position, new);
-        self.remember(present);
+        self.is_fingerprinted = is_fingerprinted;
+        for sibling in new {
+            survey.held.insert(sibling.body.key());
+            self.insert_by_age(sibling);
+        }
+        // Otherwise the files of the pattern were not listed.
+        if rotating.is_some() {
+            self.knows_its_past |= self.live().is_some();
+            self.remember(present);
+        }
         Ok(())
+    }
+
+    /// A listing can miss a file that is being renamed, so younger ones may be there already.
+    fn insert_by_age(&mut self, Sibling { path, body, .. }: Sibling) {
+        let age = |body: &Body| seniority(body, &current_path(&body.file).unwrap_or_default());
+        let is_younger = |other: &Generation| {
+            let written_later = other.body.as_ref().is_some_and(|other| age(other) > age(&body));
+            !other.cursor.rotated || (other.cursor.offset == 0 && written_later)
+        };
+        let position = self.generations.iter().position(is_younger).unwrap_or(self.generations.len());
+        self.generations.insert(position, Generation::new(body, &path, true));
+        self.changed = true;
     }
 
     /// Whether `body`, which has a rotated name of this log, repeats what this log reads or has read.
@@ -174,15 +208,35 @@ impl Log {
         if *self.real != *self.path {
             paths.extend(survey.rotated_files(&self.real, by_pattern));
         }
+        if let Some((archive, name)) = self.archive.as_ref().zip(self.real.file_name()) {
+            paths.extend(survey.rotated_files(&archive.join(name), by_pattern));
+        }
         paths
     }
 
-    fn mark_rotated_except(&mut self, live: Option<Key>) {
+    /// Learns of the directory to which rotation moves files, as logrotate's `olddir` does.
+    fn note_place(&mut self, file: &Path, survey: &Survey) {
+        let directory = directory_of(file);
+        let namesake = directory.join(self.real.file_name().unwrap_or_default());
+        let is_known = self.directories().contains(&directory) || survey.selected.contains(&*namesake);
+        if !is_known {
+            (self.archive, self.knows_its_past) = (Some(directory.to_owned()), false);
+            self.note_rotation();
+        }
+    }
+
+    fn directories(&self) -> Vec<&Path> {
+        [directory_of(&self.real), directory_of(&self.path)].into_iter().chain(self.archive.as_deref()).collect()
+    }
+
+    fn mark_rotated_except(&mut self, live: Option<Key>, survey: &Survey) {
         for index in 0..self.generations.len() {
             let generation = &mut self.generations[index];
             let rotated = generation.key() != live;
             let place = generation.body.as_ref().filter(|_| rotated).and_then(|body| current_path(&body.file));
-            if let Some(place) = place.filter(|place| *place != generation.cursor.place && place.exists()) {
+            let moved = place.filter(|place| *place != generation.cursor.place);
+            let left = moved.clone().filter(|place| place.parent() != Path::new(&generation.cursor.place).parent());
+            if let Some(place) = moved.filter(|place| place.exists()) {
                 (generation.cursor.place, self.changed) = (place.into(), true);
             }
             if generation.cursor.rotated != rotated {
@@ -192,6 +246,7 @@ impl Log {
                 }
                 self.note_rotation();
             }
+            left.inspect(|place| self.note_place(place, survey));
         }
     }
 
@@ -229,8 +284,7 @@ impl Log {
             Some(Sibling { path, body, signature })
         };
         let mut siblings: Vec<_> = paths.into_iter().filter_map(open).collect();
-        let name_order = |sibling: &Sibling| names::age_order(sibling.path.file_name().unwrap_or_default());
-        siblings.sort_by_key(|sibling| (sibling.body.modified(), name_order(sibling)));
+        siblings.sort_by_cached_key(|sibling| seniority(&sibling.body, &sibling.path));
         siblings
     }
 
@@ -246,6 +300,14 @@ impl Log {
         is_early
     }
 
+    /// A file that was empty cannot be recognised once it is packed, and is read as one of those in between.
+    fn may_have_been_packed(&self, cursor: &Cursor, survey: &mut Survey) -> bool {
+        let fits = |Sibling { body, signature, .. }: &Sibling| {
+            body.gzipped && (signature.is_empty() || !self.has_seen(signature))
+        };
+        !cursor.has_fingerprint() && self.siblings(self.rotated_files(survey, true), survey).iter().any(fits)
+    }
+
     /// Finds the file of `cursor`: the same one under any name nearby, or else a copy of it.
     fn search(&self, cursor: &Cursor, survey: &mut Survey) -> Option<(PathBuf, Body)> {
         let place = Path::new(&cursor.place);
@@ -257,7 +319,8 @@ impl Log {
         if let Some(found) = same_file(place, survey) {
             return Some(found);
         }
-        let mut directories = vec![directory_of(place), directory_of(&self.real), directory_of(&self.path)];
+        let mut directories = self.directories();
+        directories.insert(0, directory_of(place));
         directories.dedup();
         let beside: Vec<_> = directories.iter().map(|directory| survey.list(directory)).collect();
         let beside = || beside.iter().flat_map(|entries| entries.iter());

@@ -5,10 +5,13 @@ use std::fs;
 use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::SystemTime;
 
-use super::body::Key;
+use super::body::{Body, Key};
 use super::names::{self, RollingPattern};
 use crate::watch::directory_of;
+
+const PACKED_ENDINGS: [&str; 7] = [".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".Z"];
 
 pub struct Entry {
     pub name: String,
@@ -51,6 +54,21 @@ impl<'a> Survey<'a> {
             entries.into()
         };
         self.listings.entry(directory.to_owned()).or_insert_with(read).clone()
+    }
+
+    /// The rotated files of `log` in `directory`, written at `since` or later, that are damaged or not packed by gzip.
+    pub fn unreadable_files(&mut self, log: &Path, directory: &Path, since: SystemTime) -> Vec<PathBuf> {
+        let log_name = log.file_name().unwrap_or_default().to_string_lossy();
+        let entries = self.list(directory);
+        let is_packed = |entry: &&Entry| {
+            let plain = PACKED_ENDINGS.iter().find_map(|ending| entry.name.strip_suffix(ending));
+            plain.is_some_and(|plain| {
+                names::is_rotated(&log_name, plain) && entries.iter().all(|other| other.name != plain)
+            })
+        };
+        let is_unreadable = |mut body: Body| body.modified() >= since && (!body.gzipped || body.size().is_err());
+        let packed = entries.iter().filter(is_packed).map(|entry| entry.path.clone());
+        packed.filter(|path| Body::open(path).is_ok_and(is_unreadable)).collect()
     }
 
     /// The files beside `log` that have one of the usual rotated names, or with `by_pattern` one that the flow gives.

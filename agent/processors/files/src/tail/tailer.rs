@@ -22,6 +22,8 @@ const POLL: Duration = Duration::from_secs(1);
 /// Reads per trip to the blocking thread. More would only sit in memory.
 const READS_AHEAD: usize = 8;
 const TURNS_AHEAD: usize = 256;
+/// A directory that never rests must not keep its logs from being read.
+const MOST_LOOKS: usize = 8;
 
 /// Where to begin in the files that exist at the first start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, weir_api::Choice)]
@@ -119,7 +121,8 @@ impl Tailer {
                 }
                 Ok(Turn::Lost) => {
                     self.ready.push_front(path);
-                    self.survey(true);
+                    self.unsettled = true;
+                    self.look();
                     continue;
                 }
                 Ok(Turn::Rest(wake_at)) => {
@@ -141,6 +144,49 @@ impl Tailer {
             }
         }
         Harvest { caught_up: self.ready.is_empty(), ..mem::take(&mut self.harvest) }
+    }
+
+    /// Returns whether anything new was learned of a log.
+    fn look_once(&mut self) -> bool {
+        let now = Instant::now();
+        let mut all_stale = self.poll_at.is_some_and(|time| time <= now);
+        let polled = all_stale;
+        let mut touched = HashSet::new();
+        self.watcher.drain(|watch, change, _| {
+            all_stale |= change.contains(Change::QUEUE_OVERFLOW);
+            let log = self.owners.get(&watch).and_then(|path| self.logs.get_mut(path));
+            self.unsettled |= log.is_none() || change.intersects(Change::MOVE_SELF | Change::ATTRIB);
+            let Some(log) = log else { return };
+            for generation in log.generations.iter_mut().filter(|generation| generation.watch == Some(watch)) {
+                generation.stale = true;
+                generation.writer = Writer::after(change).unwrap_or(generation.writer);
+            }
+            touched.insert(Arc::clone(&log.path));
+        });
+        touched.extend(self.timers.extract_if(|_, time| *time <= now).map(|(path, _)| path));
+        if all_stale {
+            for generation in self.logs.values_mut().flat_map(|log| &mut log.generations) {
+                (generation.stale, generation.writer) = (true, Writer::Unknown);
+            }
+            touched.extend(self.logs.keys().cloned());
+        }
+        let mut learned = false;
+        for path in &touched {
+            let Some(log) = self.logs.get_mut(path) else { continue };
+            self.unsettled |= log.inspect().is_ok() && log.has_lost_a_file();
+            learned |= log.changed;
+            log.enqueue(&mut self.ready);
+        }
+        if self.unsettled || polled {
+            let search_is_due = match &self.settings.selection {
+                Selection::One(_) => true,
+                Selection::Many(search) => self.listed_at.elapsed() >= search.period,
+            };
+            self.survey(self.unsettled || search_is_due);
+            learned |= self.unsettled || self.logs.values().any(|log| log.changed);
+        }
+        self.poll_at = self.watcher.is_blind().then(|| self.poll_at.filter(|_| !polled).unwrap_or(now + POLL));
+        learned
     }
 
     /// Matches the logs to the names in the file system. Without `list`, no new names are looked for.
@@ -282,42 +328,13 @@ impl Observer for Tailer {
         &self.watcher
     }
 
+    /// A rotation may go on while it is looked at, so what was learned counts only once no name has changed since.
     fn look(&mut self) {
-        let now = Instant::now();
-        let mut all_stale = self.poll_at.is_some_and(|time| time <= now);
-        let polled = all_stale;
-        let mut touched = HashSet::new();
-        self.watcher.drain(|watch, change, _| {
-            all_stale |= change.contains(Change::QUEUE_OVERFLOW);
-            let log = self.owners.get(&watch).and_then(|path| self.logs.get_mut(path));
-            self.unsettled |= log.is_none() || change.intersects(Change::MOVE_SELF | Change::ATTRIB);
-            let Some(log) = log else { return };
-            for generation in log.generations.iter_mut().filter(|generation| generation.watch == Some(watch)) {
-                generation.stale = true;
-                generation.writer = Writer::after(change).unwrap_or(generation.writer);
+        for _ in 0..MOST_LOOKS {
+            if !self.look_once() {
+                break;
             }
-            touched.insert(Arc::clone(&log.path));
-        });
-        touched.extend(self.timers.extract_if(|_, time| *time <= now).map(|(path, _)| path));
-        if all_stale {
-            for generation in self.logs.values_mut().flat_map(|log| &mut log.generations) {
-                (generation.stale, generation.writer) = (true, Writer::Unknown);
-            }
-            touched.extend(self.logs.keys().cloned());
         }
-        for path in &touched {
-            let Some(log) = self.logs.get_mut(path) else { continue };
-            self.unsettled |= log.inspect().is_ok() && log.has_lost_a_file();
-            log.enqueue(&mut self.ready);
-        }
-        if self.unsettled || polled {
-            let search_is_due = match &self.settings.selection {
-                Selection::One(_) => true,
-                Selection::Many(search) => self.listed_at.elapsed() >= search.period,
-            };
-            self.survey(self.unsettled || search_is_due);
-        }
-        self.poll_at = self.watcher.is_blind().then(|| self.poll_at.filter(|_| !polled).unwrap_or(now + POLL));
     }
 
     fn deadline(&self) -> Option<Instant> {
