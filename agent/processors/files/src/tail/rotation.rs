@@ -179,9 +179,13 @@ impl Log {
 
     /// A listing can miss a file that is being renamed, so younger ones may be there already.
     fn insert_by_age(&mut self, Sibling { path, body, .. }: Sibling) {
-        let age = |body: &Body| seniority(body, &current_path(&body.file).unwrap_or_default());
+        // The last name of a deleted file says nothing of its age.
+        let age = |body: &Body| match current_path(&body.file).filter(|path| path.exists()) {
+            Some(path) => seniority(body, &path),
+            None => (body.modified(), i128::MIN),
+        };
         let is_younger = |other: &Generation| {
-            let written_later = other.body.as_ref().is_some_and(|other| age(other) > age(&body));
+            let written_later = other.body.as_ref().is_some_and(|other| age(other) > seniority(&body, &path));
             !other.cursor.rotated || (other.cursor.offset == 0 && written_later)
         };
         let position = self.generations.iter().position(is_younger).unwrap_or(self.generations.len());
