@@ -1,0 +1,206 @@
+//! Where schemas come from, and what is said about them beside the content: NiFi's access and write strategies.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use weir_api::prelude::*;
+use weir_api::{Property, Subject};
+
+use crate::{Encoder, Formats, Schema, WriterService};
+
+/// How many schemas that came in attributes are kept parsed.
+const PARSED_SCHEMAS: usize = 64;
+
+/// Schemas by name.
+pub struct SchemaRegistry(pub BTreeMap<String, Arc<Schema>>);
+
+/// The properties that give a reader or writer its schema. Each type has its own `Schema Access Strategy` beside them.
+#[derive(Clone, Properties)]
+#[inert("Schema Inference Cache", "inference keeps no cache")]
+#[inert("Schema Cache", "inference keeps no cache")]
+#[refused("Schema Version", "a registry of Avro schemas has one version of each")]
+#[refused("Schema Branch", "a registry of Avro schemas has no branches")]
+#[refused("Schema Reference Reader", "no registry of this build knows schemas by id")]
+pub struct GivenSchema {
+    /// The registry that has the schema named by `Schema Name`.
+    #[property]
+    schema_registry: Option<Service<SchemaRegistry>>,
+    /// The schema's name in the registry. In a native flow, giving a registry selects the strategy `schema-name`.
+    #[property(default = "${schema.name}")]
+    schema_name: Expr,
+    /// An Avro schema. In a native flow, giving one selects the strategy `schema-text-property`.
+    #[property(default = "${avro.schema}")]
+    schema_text: Expr,
+}
+
+/// The strategies that [`GivenSchema`] serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum By {
+    Name,
+    Text,
+}
+
+/// The strategies of a reader that has none of its own.
+#[derive(Choice, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadStrategy {
+    /// The types are inferred from all the records.
+    #[choice(name = "infer-schema", alias = "infer")]
+    Infer,
+    /// `Schema Name` is looked up in `Schema Registry`.
+    #[choice(name = "schema-name", alias = "Use 'Schema Name' Property")]
+    Name,
+    /// `Schema Text` is the schema.
+    #[choice(name = "schema-text-property", alias = "Use 'Schema Text' Property")]
+    Text,
+}
+
+impl ReadStrategy {
+    pub fn by(self) -> Option<By> {
+        match self {
+            Self::Infer => None,
+            Self::Name => Some(By::Name),
+            Self::Text => Some(By::Text),
+        }
+    }
+}
+
+impl GivenSchema {
+    /// `by` is what the strategy says; `None` if it has another source, which is then the result too.
+    pub fn source(self, by: Option<By>, setup: &Setup<'_>) -> Result<Option<SchemaSource>> {
+        let is_open = setup.dialect() == Dialect::Native && !setup.is_set("Schema Access Strategy");
+        let implied = [("Schema Text", By::Text), ("Schema Registry", By::Name), ("Schema Name", By::Name)];
+        let implied = implied.into_iter().find(|(property, _)| is_open && setup.is_set(property)).map(|(_, by)| by);
+        let (property, expression, origin) = match implied.or(by) {
+            None => return Ok(None),
+            Some(By::Text) => ("Schema Text", self.schema_text, Origin::Text(Arc::default())),
+            Some(By::Name) => {
+                let registry = self.schema_registry.ok_or("the strategy `schema-name` needs one");
+                ("Schema Name", self.schema_name, Origin::Registry(registry.or_blame("Schema Registry")?))
+            }
+        };
+        let mut source = SchemaSource { expression, origin };
+        if source.expression.constant().is_some() {
+            source.origin = Origin::Constant(source.get(&NoAttributes).or_blame(property)?);
+        }
+        Ok(Some(source))
+    }
+}
+
+/// Finds the schema of an item.
+#[derive(Clone)]
+pub struct SchemaSource {
+    expression: Expr,
+    origin: Origin,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Constant(Arc<Schema>),
+    Registry(Service<SchemaRegistry>),
+    Text(Arc<Mutex<HashMap<String, Arc<Schema>>>>),
+}
+
+impl SchemaSource {
+    pub fn constant(schema: Arc<Schema>) -> Self {
+        Self { expression: Expr::parse("").expect("the empty text is an expression"), origin: Origin::Constant(schema) }
+    }
+
+    pub fn get(&self, attributes: &dyn Subject) -> Result<Arc<Schema>> {
+        let text = || match self.expression.text(attributes)? {
+            empty if empty.trim().is_empty() => {
+                Err(Error::invalid(format!("there is no schema: `{}` is empty", self.expression.expression().source())))
+            }
+            text => Ok(text),
+        };
+        match &self.origin {
+            Origin::Constant(schema) => Ok(Arc::clone(schema)),
+            Origin::Registry(registry) => {
+                let name = text()?;
+                let schema = registry.0.get(&*name).cloned();
+                schema.ok_or_else(|| Error::invalid(format!("the registry has no schema `{name}`")))
+            }
+            Origin::Text(parsed) => {
+                let (text, mut parsed) = (text()?, parsed.lock());
+                if let Some(schema) = parsed.get(&*text) {
+                    return Ok(Arc::clone(schema));
+                }
+                if parsed.len() == PARSED_SCHEMAS {
+                    parsed.clear();
+                }
+                let schema = Schema::from_avro(&text)?;
+                Ok(Arc::clone(parsed.entry(text.into_owned()).or_insert(schema)))
+            }
+        }
+    }
+}
+
+/// The schema properties of every writer.
+#[derive(Clone, Properties)]
+#[inert("Schema Protocol Version", "it belongs to strategies that need a Hortonworks registry")]
+#[refused("Schema Reference Writer", "no registry of this build knows schemas by id")]
+pub struct WriteSchema {
+    /// Which schema the records are written with.
+    #[property(default = "inherit-record-schema")]
+    schema_access_strategy: WriteAccess,
+    #[property(flatten)]
+    given: GivenSchema,
+    /// What is said about the schema. The default is `avro-embedded` for Avro, and otherwise `no-schema`.
+    #[property]
+    schema_write_strategy: Option<Announcement>,
+}
+
+#[derive(Choice, Clone, Copy)]
+enum WriteAccess {
+    /// That of the records, with any fields that were added.
+    #[choice(name = "inherit-record-schema", alias = "inherit")]
+    Inherit,
+    /// `Schema Name` is looked up in `Schema Registry`.
+    #[choice(name = "schema-name", alias = "Use 'Schema Name' Property")]
+    Name,
+    /// `Schema Text` is the schema.
+    #[choice(name = "schema-text-property", alias = "Use 'Schema Text' Property")]
+    Text,
+}
+
+#[derive(Choice, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Announcement {
+    /// Nothing.
+    #[choice(name = "no-schema", alias = "Do Not Write Schema")]
+    Nothing,
+    /// The attribute `schema.name` gets its name in the registry.
+    #[choice(name = "schema-name", alias = "Set 'schema.name' Attribute")]
+    Name,
+    /// The attribute `avro.schema` gets its text.
+    #[choice(name = "full-schema-attribute", alias = "Set 'avro.schema' Attribute")]
+    Text,
+    /// The content is an Avro file, which has the schema in its header.
+    #[choice(name = "avro-embedded", alias = "Embed Avro Schema")]
+    Embedded,
+}
+
+impl WriteSchema {
+    /// For Avro: whether to write a file with its schema, rather than bare records.
+    pub fn is_embedded(&self) -> bool {
+        self.schema_write_strategy.is_none_or(|strategy| strategy == Announcement::Embedded)
+    }
+
+    /// The service of a format. `formats` reads text where a given schema wants a date, and the reverse.
+    pub fn service<E: Encoder>(
+        self,
+        setup: &Setup<'_>,
+        formats: Formats,
+        encoder: impl Fn() -> E + Send + Sync + 'static,
+    ) -> Result<WriterService> {
+        if self.schema_write_strategy == Some(Announcement::Embedded) && !E::CAN_EMBED_SCHEMA {
+            return Err(Error::property("Schema Write Strategy", "only Avro can embed its schema"));
+        }
+        let by = match self.schema_access_strategy {
+            WriteAccess::Inherit => None,
+            WriteAccess::Name => Some(By::Name),
+            WriteAccess::Text => Some(By::Text),
+        };
+        let announcement = self.schema_write_strategy.unwrap_or(Announcement::Nothing);
+        Ok(WriterService::of_format(self.given.source(by, setup)?, announcement, formats, encoder))
+    }
+}

@@ -1,0 +1,245 @@
+//! Reading records: what a format implements, and what a processor calls.
+
+use std::sync::Arc;
+
+use weir_api::Subject;
+use weir_api::prelude::*;
+
+use crate::infer::infer_all;
+use crate::{Conformer, Formats, Mode, Record, Schema, SchemaSource};
+
+/// A format. It gives records as the content spells them; [`Typed`] does the rest.
+/// One is kept for each task and opened for each item, so it should keep its buffers.
+pub trait Decoder: Send + 'static {
+    /// Whether every value is text, in which inference looks for numbers and truth values.
+    const IS_TEXTUAL: bool;
+
+    /// Starts at the beginning of `content`. `schema` is the one that the flow gives, if it does.
+    /// Returns the schema that the content or the settings state, such as a header's names.
+    fn open(
+        &mut self,
+        content: &Content,
+        item: &dyn Subject,
+        schema: Option<&Arc<Schema>>,
+    ) -> Result<Option<Arc<Schema>>>;
+
+    /// Overwrites `record` with the next one, through [`Record::reuse`] or [`Record::fill`]. False at the end.
+    fn next(&mut self, record: &mut Record) -> Result<bool>;
+
+    /// Lets go of the content, so that its file can be deleted.
+    fn close(&mut self);
+}
+
+/// Which schema a format's records get.
+#[derive(Clone)]
+pub enum Schemas {
+    /// Found by a first pass over all the records.
+    Inferred,
+    /// What the decoder states when it is opened.
+    Stated,
+    Given(SchemaSource),
+}
+
+/// Records with a schema. Formats get this from [`Typed`].
+pub trait RecordReader: Send {
+    /// With `is_raw`, records come as the content has them, not brought to the schema that is returned.
+    fn open(&mut self, content: &Content, item: &dyn Subject, is_raw: bool) -> Result<Arc<Schema>>;
+    fn next(&mut self, record: &mut Record) -> Result<bool>;
+    fn close(&mut self);
+
+    /// Whether reading even a small item may take long, as a script may.
+    fn is_slow(&self) -> bool {
+        false
+    }
+}
+
+/// What a reader's service provides.
+pub struct ReaderService(Box<dyn Fn() -> Box<dyn RecordReader> + Send + Sync>);
+
+impl ReaderService {
+    pub fn new<R: RecordReader + 'static>(make: impl Fn() -> R + Send + Sync + 'static) -> Self {
+        Self(Box::new(move || Box::new(make())))
+    }
+
+    pub fn of_format<D: Decoder>(
+        schemas: Schemas,
+        formats: Formats,
+        make: impl Fn() -> D + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(move || Typed::new(make(), schemas.clone(), formats.clone()))
+    }
+
+    /// For a reader that delegates to others.
+    pub fn instance(&self) -> Box<dyn RecordReader> {
+        self.0()
+    }
+
+    /// Make one for each task.
+    pub fn reader(&self) -> Reader {
+        Reader { inner: self.instance(), record: Record::default() }
+    }
+}
+
+/// Reads one item after another.
+pub struct Reader {
+    inner: Box<dyn RecordReader>,
+    record: Record,
+}
+
+impl Reader {
+    /// Starts on an item's content.
+    pub fn open(&mut self, item: &Item) -> Result<Records<'_>> {
+        self.open_content(&item.content(), item, false)
+    }
+
+    /// See [`RecordReader::open`].
+    pub fn open_content(&mut self, content: &Content, item: &dyn Subject, is_raw: bool) -> Result<Records<'_>> {
+        let schema = self.inner.open(content, item, is_raw).inspect_err(|_| self.inner.close())?;
+        Ok(Records { reader: self, schema, count: 0 })
+    }
+
+    pub fn is_slow(&self) -> bool {
+        self.inner.is_slow()
+    }
+}
+
+/// The records of one item.
+pub struct Records<'a> {
+    reader: &'a mut Reader,
+    pub schema: Arc<Schema>,
+    /// How many were read so far.
+    pub count: u64,
+}
+
+impl Records<'_> {
+    /// The next record, which may be changed or taken. An error names its number.
+    #[inline]
+    #[allow(clippy::should_implement_trait, reason = "each record is lent, which an iterator cannot do")]
+    pub fn next(&mut self) -> Result<Option<&mut Record>> {
+        let Reader { inner, record } = &mut *self.reader;
+        let has_one = inner.next(record).map_err(|error| at_record(error, self.count + 1))?;
+        self.count += u64::from(has_one);
+        Ok(has_one.then_some(record))
+    }
+
+    /// Visits the remaining records. An error of `visit` names the record's number too.
+    #[inline]
+    pub fn each(&mut self, mut visit: impl FnMut(&mut Record) -> Result<()>) -> Result<()> {
+        while let Some(record) = self.next()? {
+            visit(record).map_err(|error| at_record(error, self.count))?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Records<'_> {
+    fn drop(&mut self) {
+        self.reader.inner.close();
+    }
+}
+
+#[cold]
+fn at_record(error: Error, number: u64) -> Error {
+    error.context(format_args!("record {number}"))
+}
+
+/// Gives a decoder's records their schema.
+pub struct Typed<D> {
+    decoder: D,
+    schemas: Schemas,
+    formats: Formats,
+    schema: Arc<Schema>,
+    is_raw: bool,
+    /// Where inference reads. If `first` is the only record, it is kept, and the content is read just once.
+    first: Record,
+    later: Record,
+    state: Position,
+}
+
+#[derive(PartialEq, Eq)]
+enum Position {
+    Decoding,
+    AtOnlyRecord,
+    AtEnd,
+}
+
+impl<D: Decoder> Typed<D> {
+    pub fn new(decoder: D, schemas: Schemas, formats: Formats) -> Self {
+        let (schema, first, later) = Default::default();
+        Self { decoder, schemas, formats, schema, is_raw: false, first, later, state: Position::AtEnd }
+    }
+
+    fn infer(&mut self, content: &Content, item: &dyn Subject) -> Result<()> {
+        let stated = self.decoder.open(content, item, None)?;
+        let mut schema =
+            stated.map(|stated| crate::shapes::untyped(&stated).cloned().unwrap_or(stated)).unwrap_or_default();
+        let mut count = 0;
+        loop {
+            let record = if count == 0 { &mut self.first } else { &mut self.later };
+            let has_one = next_inferred(&mut self.decoder, record, &self.formats).and_then(|has_one| {
+                if has_one { Schema::widen(&mut schema, record).map(|()| true) } else { Ok(false) }
+            });
+            if !has_one.map_err(|error| at_record(error, count + 1))? {
+                break;
+            }
+            count += 1;
+        }
+        // What was derived from the last schema serves again.
+        if self.schema != schema {
+            self.schema = schema;
+        }
+        self.state = match count {
+            0 => Position::AtEnd,
+            1 => Position::AtOnlyRecord,
+            _ => self.decoder.open(content, item, None).map(|_| Position::Decoding)?,
+        };
+        Ok(())
+    }
+}
+
+#[inline]
+fn next_inferred<D: Decoder>(decoder: &mut D, record: &mut Record, formats: &Formats) -> Result<bool> {
+    let has_one = decoder.next(record)?;
+    if has_one && (D::IS_TEXTUAL || !formats.is_empty()) {
+        record.values.iter_mut().for_each(|value| infer_all(value, D::IS_TEXTUAL, formats));
+    }
+    Ok(has_one)
+}
+
+impl<D: Decoder> RecordReader for Typed<D> {
+    fn open(&mut self, content: &Content, item: &dyn Subject, is_raw: bool) -> Result<Arc<Schema>> {
+        (self.is_raw, self.state) = (is_raw, Position::Decoding);
+        match &self.schemas {
+            Schemas::Inferred => self.infer(content, item)?,
+            Schemas::Stated => self.schema = self.decoder.open(content, item, None)?.unwrap_or_default(),
+            Schemas::Given(source) => {
+                self.schema = source.get(item)?;
+                self.decoder.open(content, item, Some(&self.schema))?;
+            }
+        }
+        Ok(Arc::clone(&self.schema))
+    }
+
+    fn next(&mut self, record: &mut Record) -> Result<bool> {
+        let is_inferred = matches!(self.schemas, Schemas::Inferred);
+        let has_one = match self.state {
+            Position::Decoding if is_inferred => next_inferred(&mut self.decoder, record, &self.formats)?,
+            Position::Decoding => self.decoder.next(record)?,
+            Position::AtOnlyRecord => {
+                std::mem::swap(record, &mut self.first);
+                self.state = Position::AtEnd;
+                true
+            }
+            Position::AtEnd => false,
+        };
+        if has_one && !self.is_raw {
+            let mode = if is_inferred { Mode::Arrange } else { Mode::Convert };
+            Conformer { formats: &self.formats, mode }.record(record, &self.schema)?;
+        }
+        Ok(has_one)
+    }
+
+    fn close(&mut self) {
+        self.decoder.close();
+    }
+}
