@@ -37,7 +37,12 @@ pub type AnyService = Arc<dyn Any + Send + Sync>;
 #[derive(Clone, Copy, Debug)]
 pub enum Factory {
     Processor(fn(&mut Setup<'_>) -> Option<Task>),
-    Service { provides: fn() -> TypeId, build: fn(&mut Setup<'_>) -> Option<AnyService> },
+    /// A property may give one of `short_names` in place of a declared service, to get the type's defaults.
+    Service {
+        short_names: &'static [&'static str],
+        provides: fn() -> TypeId,
+        build: fn(&mut Setup<'_>) -> Option<AnyService>,
+    },
 }
 
 #[derive(Debug)]
@@ -156,6 +161,10 @@ impl Descriptor {
     /// Whether `written`, with or without a Java package, names this component.
     pub fn answers_to(&self, written: &str) -> bool {
         answers_to(self.name, self.aliases, written.rsplit('.').next().unwrap_or(written))
+    }
+
+    pub fn short_names(&self) -> &'static [&'static str] {
+        if let Factory::Service { short_names, .. } = self.factory { short_names } else { &[] }
     }
 
     /// Every field, with groups opened.

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use weir_expr::Scope;
 
 pub use crate::content::{LargeContent, Spool, SpoolFile};
+pub use crate::parts::Replay;
 pub use crate::shapes::{AnyListener, AnySink, AnySource, AnyWorker, Shape};
 pub use crate::state::StateChanges;
 use crate::{

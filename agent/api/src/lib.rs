@@ -1,7 +1,7 @@
 //! What a weir processor sees. `docs/writing-a-processor.md` is the guide.
 //!
 //! A processor is one struct: `#[derive(Processor)]` turns its fields into properties, and one of the shapes
-//! ([`Transform`], [`Source`], [`Listener`], [`Sink`], [`Worker`]) gives it its behaviour.
+//! ([`Transform`], [`Splitter`], [`Source`], [`Listener`], [`Sink`], [`Worker`]) gives it its behaviour.
 
 mod attributes;
 mod batch;
@@ -12,6 +12,7 @@ pub mod host;
 mod id;
 mod intake;
 mod item;
+mod parts;
 mod property;
 mod session;
 mod setup;
@@ -26,10 +27,11 @@ pub use error::{Classify, Error, ErrorKind, Result};
 pub use id::ItemId;
 pub use intake::{Intake, Receipt};
 pub use item::{Item, WHOLE_CONTENT_LIMIT};
+pub use parts::Parts;
 pub use property::{Charset, Dynamic, Expr, Property, Secret, Service, Size, parse_choice};
 pub use session::{Held, Session};
 pub use setup::{Build, Properties, Provide, Setup};
-pub use shapes::{Listener, Progress, Sink, Source, Task, Transform, Worker, blocking};
+pub use shapes::{Listener, Progress, Sink, Source, Splitter, Task, Transform, Worker, blocking};
 pub use state::State;
 pub use weir_expr::{NoAttributes, Regex, Subject};
 pub use weir_flow::{Dialect, normalize};
@@ -41,7 +43,7 @@ pub mod prelude {
 
     pub use crate::{
         Attributes, Batch, Build, Charset, Choice, Classify, Content, Contents, Dialect, Dynamic, Error, Expr, Held,
-        Intake, Item, Listener, NoAttributes, Processor, Progress, Properties, Provide, Receipt, Regex, Result, Route,
-        Secret, Service, Session, Setup, Sink, Size, Source, State, Task, Transform, Worker, blocking,
+        Intake, Item, Listener, NoAttributes, Parts, Processor, Progress, Properties, Provide, Receipt, Regex, Result,
+        Route, Secret, Service, Session, Setup, Sink, Size, Source, Splitter, State, Task, Transform, Worker, blocking,
     };
 }

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use futures_util::future::LocalBoxFuture;
 
-use crate::{Batch, Intake, Item, Result, Route, Session};
+use crate::{Batch, Intake, Item, Parts, Result, Route, Session};
 
 /// Changes one item and picks its route.
 ///
@@ -18,6 +18,24 @@ use crate::{Batch, Intake, Item, Result, Route, Session};
 /// blocking thread, so it may stream for as long as it needs.
 pub trait Transform: Send + 'static {
     fn apply(&mut self, item: &mut Item) -> Result<Route>;
+
+    /// Whether even a small item may take long, as with a script or a remote look-up, and needs that thread.
+    fn is_slow(&self) -> bool {
+        false
+    }
+}
+
+/// Makes any number of new items from one.
+///
+/// The parts go on only after `split` has succeeded, so a bad input leaves nothing behind. Threads and errors are
+/// as for a [`Transform`].
+pub trait Splitter: Send + 'static {
+    /// Returns the route of the input, or `None` if it lives on in its parts alone.
+    fn split(&mut self, input: &mut Item, parts: &mut Parts) -> Result<Option<Route>>;
+
+    fn is_slow(&self) -> bool {
+        false
+    }
 }
 
 /// Whether a source has more to fetch right now.
@@ -76,7 +94,7 @@ pub trait Sink: 'static {
     async fn close(&mut self, _link: Self::Link) {}
 }
 
-/// Anything else: many inputs to one output, one to many, or inputs kept for later.
+/// Anything else: many inputs to one output, or inputs kept for later.
 pub trait Worker: 'static {
     /// Runs when input waits, at the [`deadline`](Self::deadline), and when held items should be flushed.
     /// After `Ok` the session is committed. After `Err` the worker is rebuilt, and all that it took or held is
@@ -104,6 +122,7 @@ pub struct Task(#[doc(hidden)] pub Shape);
 
 pub enum Shape {
     Transform(Box<dyn Transform>),
+    Splitter(Box<dyn Splitter>),
     Source(Box<dyn AnySource>),
     Listener(Box<dyn AnyListener>),
     Sink(Box<dyn AnySink>),
@@ -113,6 +132,10 @@ pub enum Shape {
 impl Task {
     pub fn transform(transform: impl Transform) -> Self {
         Self(Shape::Transform(Box::new(transform)))
+    }
+
+    pub fn splitter(splitter: impl Splitter) -> Self {
+        Self(Shape::Splitter(Box::new(splitter)))
     }
 
     pub fn source(source: impl Source) -> Self {

@@ -51,11 +51,11 @@ impl TaskHost {
     /// Builds the processor from its blueprint and its committed state.
     pub fn build(&self) -> Result<Task> {
         let blueprint = &self.wiring.node.blueprint;
-        let kernel = self.shared.lock();
+        let (contents, kernel) = (self.contents(), self.shared.lock());
         let environment = Environment {
             agent_id: kernel.agent_id().to_owned(),
             state: State::restore(kernel.state_of(&blueprint.id)),
-            contents: Contents::new(Arc::new(BlobSpool(kernel.blobs()))),
+            contents,
             unwired: self.wiring.unwired(),
         };
         drop(kernel);
@@ -64,6 +64,19 @@ impl TaskHost {
             Error::fatal(problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join("; "))
         })?;
         Ok(built.component)
+    }
+
+    /// The processor's state, in which the engine keeps keys that start with `#`.
+    pub fn state(&self) -> State {
+        self.state.lock().clone()
+    }
+
+    pub fn contents(&self) -> Contents {
+        Contents::new(Arc::new(BlobSpool(self.shared.lock().blobs())))
+    }
+
+    pub fn task(&self) -> usize {
+        self.id.task
     }
 
     pub fn become_listener(&self) {

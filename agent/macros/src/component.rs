@@ -10,7 +10,7 @@ use crate::properties;
 pub fn processor(input: &DeriveInput) -> Result<TokenStream> {
     let ident = &input.ident;
     let mut options = Options::merged(&input.attrs, "processor", ident.span())?;
-    let shape = options.variant("shape", &["Transform", "Source", "Listener", "Sink", "Worker"])?;
+    let shape = options.variant("shape", &["Transform", "Splitter", "Source", "Listener", "Sink", "Worker"])?;
     let build = shape.as_ref().map(|shape| {
         let constructor = format_ident!("{}", shape.to_string().to_lowercase());
         quote! {
@@ -40,10 +40,13 @@ pub fn processor(input: &DeriveInput) -> Result<TokenStream> {
 }
 
 pub fn service(input: &DeriveInput) -> Result<TokenStream> {
+    let mut options = Options::merged(&input.attrs, "service", input.ident.span())?;
+    let short_names = options.values("short");
     let own_fields = quote! {
         input: ::weir_api::Input::Forbidden,
         serial: false,
         factory: ::weir_api::Factory::Service {
+            short_names: &[#(#short_names),*],
             provides: ::core::any::TypeId::of::<<Self as ::weir_api::Provide>::Service>,
             build: |setup| {
                 let settings = <Self as ::weir_api::Properties>::read(setup)?;
@@ -52,7 +55,7 @@ pub fn service(input: &DeriveInput) -> Result<TokenStream> {
             },
         },
     };
-    declare(input, Options::merged(&input.attrs, "service", input.ident.span())?, &own_fields)
+    declare(input, options, &own_fields)
 }
 
 fn declare(input: &DeriveInput, mut options: Options, own_fields: &TokenStream) -> Result<TokenStream> {

@@ -14,8 +14,11 @@ const REMEMBERED_EDITS: usize = 32;
 /// Ends a name in a list of names. It never occurs in UTF-8.
 const END: u8 = 0xFF;
 
+type ByNames = HashMap<Vec<u8>, Arc<Schema>>;
+
 thread_local! {
-    static BY_NAMES: RefCell<(HashMap<Vec<u8>, Arc<Schema>>, usize)> = RefCell::default();
+    /// With their size in fields.
+    static BY_NAMES: RefCell<(ByNames, usize)> = RefCell::default();
     static EDITS: RefCell<VecDeque<Edited>> = const { RefCell::new(VecDeque::new()) };
 }
 

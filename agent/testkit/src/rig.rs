@@ -75,6 +75,13 @@ impl Rig {
         self
     }
 
+    /// Makes more types known, such as the readers and writers that the settings give by their short names.
+    #[must_use]
+    pub fn knowing(mut self, descriptors: &[&'static Descriptor]) -> Self {
+        self.descriptors.extend(descriptors);
+        self
+    }
+
     /// Leaves a route unconnected, as a native flow may.
     #[must_use]
     pub fn unwired(mut self, route: &str) -> Self {

@@ -74,7 +74,7 @@ impl<'a> Builder<'a> {
     /// Makes a component's blueprint and tries it out, reporting whatever the component objects to.
     pub fn build<T>(
         &mut self,
-        component: &'a Component,
+        component: &Component,
         descriptor: &'static Descriptor,
         has_input: bool,
         build: impl FnOnce(&Blueprint) -> Result<Built<T>, Vec<Problem>>,
@@ -151,7 +151,7 @@ impl<'a> Builder<'a> {
         if self.flow.imported { name.to_owned() } else { native_name(name) }
     }
 
-    fn settings(&mut self, component: &'a Component, descriptor: &'static Descriptor) -> Vec<Setting<'a>> {
+    fn settings<'c>(&mut self, component: &'c Component, descriptor: &'static Descriptor) -> Vec<Setting<'c>> {
         let mut settings: Vec<Setting> = Vec::new();
         for property in &component.properties {
             let place = component.place().at(property.line);
@@ -176,7 +176,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Settles a property that is given under two of its names.
-    fn repeated(&mut self, earlier: &mut Setting<'a>, later: Setting<'a>, place: Place) {
+    fn repeated<'c>(&mut self, earlier: &mut Setting<'c>, later: Setting<'c>, place: Place) {
         let (first, second) = (earlier.property, later.property);
         let both = format!("`{}` and `{}` (line {}) are one property", second.name, first.name, first.line);
         if !self.flow.imported {
@@ -264,10 +264,27 @@ impl<'a> Builder<'a> {
         let (flow, catalog) = (self.flow, self.catalog);
         let fits = |it: &Descriptor| matches!(it.factory, Factory::Service { provides, .. } if provides() == wanted);
         let types: Vec<_> = catalog.components.iter().filter(|it| fits(it)).map(|it| it.name).collect();
-        let remedy = format!("declare a service of type {}", types.join(" or "));
+        let short_names = || {
+            catalog
+                .components
+                .iter()
+                .filter(|it| fits(it))
+                .flat_map(|it| it.short_names().iter().map(|name| (*name, *it)))
+        };
+        let mut remedy = format!("declare a service of type {}", types.join(" or "));
+        if short_names().next().is_some() {
+            remedy +=
+                &format!(", or write one of {}", short_names().map(|(name, _)| name).collect::<Vec<_>>().join(", "));
+        }
         let reference = property.value.text.trim();
         let shown = if property.value.secret { "<secret>" } else { reference };
         let cause = match flow.find_service(component.group, reference) {
+            None if let Some((_, kind)) = short_names().find(|(name, _)| name.eq_ignore_ascii_case(reference)) => {
+                let (name, line) = (format!("{}.{}", component.name, property.name), property.line);
+                let service =
+                    Component { id: name.clone(), name, line, group: component.group, ..Component::default() };
+                return self.build(&service, kind, false, Blueprint::build_service).1.map(|built| built.component);
+            }
             None => {
                 let fitting = flow.services.iter().filter(|it| catalog.find(&it.type_name).is_some_and(fits));
                 format!("there is no service `{shown}`; {}", advice(reference, fitting.map(|it| &*it.name), &remedy))

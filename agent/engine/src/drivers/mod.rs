@@ -5,6 +5,7 @@ pub mod backoff;
 mod pace;
 mod sink;
 mod source;
+mod splitter;
 mod transform;
 mod worker;
 
@@ -21,6 +22,7 @@ pub async fn run(host: Arc<TaskHost>) -> Result<()> {
     host.set_behind(matches!(shape, Shape::Source(_) | Shape::Listener(_)));
     match shape {
         Shape::Transform(transform) => transform::run(transform, &host).await,
+        Shape::Splitter(splitter) => splitter::run(splitter, &host).await,
         Shape::Source(source) => source::run(source, &host).await,
         Shape::Listener(listener) => source::listen(listener, &host).await,
         Shape::Sink(sink) => sink::run(sink, &host).await,

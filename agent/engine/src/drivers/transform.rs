@@ -1,31 +1,30 @@
 //! Runs a transform over batches.
 
 use weir_api::host::{Host, Step};
-use weir_api::{Error, ErrorKind, Item, Result, Route, Transform, blocking};
+use weir_api::{Error, ErrorKind, Item, Result, Transform, blocking};
 
 use super::backoff::Backoff;
 use super::pace::Pace;
 use super::{back_off, unless_stopping};
 use crate::host::TaskHost;
 
-const BATCH: usize = 256;
+pub const BATCH: usize = 256;
 
 pub async fn run(mut transform: Box<dyn Transform>, host: &TaskHost) -> Result<()> {
     let (mut pace, mut backoff) = (Pace::of(&host.wiring.node), Backoff::default());
     let (mut items, mut steps, mut has_failed) = (Vec::new(), Vec::new(), true);
+    let is_slow = transform.is_slow();
     while unless_stopping(host, pace.start_with_input(host)).await.is_some() {
         host.take(pace.batch(BATCH), &mut items);
         let mut setback = None;
         for mut item in items.drain(..) {
-            let (ticket, result) = (item.ticket(), transform_small(&mut *transform, &mut item));
-            let result = match result {
-                Some(result) => result,
-                None => {
-                    let outcome;
-                    (outcome, item, transform) = blocking(move || (transform.apply(&mut item), item, transform)).await;
-                    outcome
-                }
-            };
+            let (ticket, is_quick) = (item.ticket(), is_quick(&item, is_slow));
+            let result;
+            if is_quick {
+                result = transform.apply(&mut item);
+            } else {
+                (result, item, transform) = blocking(move || (transform.apply(&mut item), item, transform)).await;
+            }
             match result {
                 Ok(route) => steps.push(Step::Send(item.with_ticket(ticket), route)),
                 Err(error) if leaves_its_queue(host, &error) => steps.push(Step::Reject(ticket, error)),
@@ -33,6 +32,9 @@ pub async fn run(mut transform: Box<dyn Transform>, host: &TaskHost) -> Result<(
                     setback = Some(error);
                     break;
                 }
+            }
+            if !is_quick && !commit_early(host, &mut steps) {
+                break;
             }
         }
         host.commit(&mut steps);
@@ -48,10 +50,16 @@ pub async fn run(mut transform: Box<dyn Transform>, host: &TaskHost) -> Result<(
     Ok(())
 }
 
-/// `None` for large content, whose reading would stall every actor on this thread.
+/// Reading large content would stall every actor on this thread.
 #[inline]
-fn transform_small(transform: &mut dyn Transform, item: &mut Item) -> Option<Result<Route>> {
-    item.bytes().is_some().then(|| transform.apply(item))
+pub fn is_quick(item: &Item, is_slow: bool) -> bool {
+    !is_slow && item.bytes().is_some()
+}
+
+/// Passes on slow work without waiting for the rest of its batch. Returns false if the agent is stopping.
+pub fn commit_early(host: &TaskHost, steps: &mut Vec<Step>) -> bool {
+    host.commit(steps);
+    !host.stopping().is_cancelled()
 }
 
 /// Whether an item that failed goes somewhere else, rather than waiting in its place.

@@ -4,3 +4,4 @@ mod failures;
 mod parts;
 mod queues;
 mod scheduling;
+mod splitting;

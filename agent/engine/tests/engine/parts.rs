@@ -9,7 +9,8 @@ use weir_api::Descriptor;
 use weir_api::prelude::*;
 use weir_testkit::Running;
 
-pub const PARTS: &[&Descriptor] = &[Judge::DESCRIPTOR, Post::DESCRIPTOR, Bundle::DESCRIPTOR, Tick::DESCRIPTOR];
+pub const PARTS: &[&Descriptor] =
+    &[Judge::DESCRIPTOR, Post::DESCRIPTOR, Bundle::DESCRIPTOR, Count::DESCRIPTOR, Tick::DESCRIPTOR];
 
 #[track_caller]
 pub fn start(flow: &str) -> Running {
@@ -138,6 +139,27 @@ impl Worker for Bundle {
             self.held.drain(..).for_each(|held| session.consume(held));
         }
         Ok(())
+    }
+}
+
+/// Makes as many numbers as the content says, and fails at the end if it has an exclamation mark.
+#[derive(Processor)]
+#[processor(shape = Splitter)]
+#[route(success, "A number.")]
+#[route(original, "The input.")]
+#[route(failure, "The input has an exclamation mark.")]
+pub struct Count {}
+
+impl Splitter for Count {
+    fn split(&mut self, input: &mut Item, parts: &mut Parts) -> Result<Option<Route>> {
+        let text = text(input)?;
+        for number in 0..text.trim_end_matches('!').parse().or_invalid("no number")? {
+            let mut part = input.child();
+            part.set_bytes(usize::to_string(&number).as_bytes());
+            parts.push(part, Self::SUCCESS)?;
+        }
+        parts.set_on_all("count", &parts.len().to_string());
+        if text.ends_with('!') { Err(Error::invalid("it ends badly")) } else { Ok(Some(Self::ORIGINAL)) }
     }
 }
 
