@@ -37,7 +37,8 @@ impl Transform for Judge {
     fn apply(&mut self, item: &mut Item) -> Result<Route> {
         item.set("judged", "yes");
         match &*text(item)? {
-            "boom" => panic!("it went boom"),
+            // The log shows a panic once only if its hook knows that the engine will report it.
+            "boom" if weir_engine::is_supervised() => panic!("it went boom"),
             "bad" => Err(Error::invalid("it is bad")),
             other if other.starts_with("alarm") => Ok(Self::ALARM),
             _ => Ok(Self::SUCCESS),
