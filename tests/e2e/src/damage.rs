@@ -5,12 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::harness::{Agent, LISTEN, Nginx, TAIL, append, item, lines, post};
 
-fn files_of_kind(agent: &Agent, extension: &str) -> Vec<PathBuf> {
-    agent.data_files().into_iter().filter(|file| file.extension().is_some_and(|other| other == extension)).collect()
-}
-
 fn newest_journal(agent: &Agent) -> PathBuf {
-    files_of_kind(agent, "log").pop().expect("the store has a journal")
+    agent.files_of_kind("log").pop().expect("the store has a journal")
 }
 
 /// A journal is allocated ahead, so zeros follow what was written.
@@ -85,7 +81,7 @@ fn loss_after_zeroing(choose: fn(&Agent) -> PathBuf) -> u64 {
 #[test]
 fn a_segment_of_zeros_loses_only_its_own_items_which_are_counted_and_named() {
     let largest = |agent: &Agent| {
-        let segments = files_of_kind(agent, "log").into_iter().chain(files_of_kind(agent, "pack"));
+        let segments = agent.files_of_kind("log").into_iter().chain(agent.files_of_kind("pack"));
         segments.max_by_key(|file| written_length(file)).unwrap()
     };
     let lost = loss_after_zeroing(largest);
@@ -94,7 +90,38 @@ fn a_segment_of_zeros_loses_only_its_own_items_which_are_counted_and_named() {
 
 #[test]
 fn an_index_of_zeros_loses_nothing() {
-    assert_eq!(loss_after_zeroing(|agent| files_of_kind(agent, "index").remove(0)), 0);
+    assert_eq!(loss_after_zeroing(|agent| agent.files_of_kind("index").remove(0)), 0);
+}
+
+#[test]
+fn large_content_that_is_damaged_is_never_sent_and_blocks_nothing() {
+    let damages: [fn(&Path); 2] = [zero, |file| {
+        let mut bytes = fs::read(file).unwrap();
+        bytes[1_000_000..].fill(0);
+        fs::write(file, bytes).unwrap();
+    }];
+    for damage in damages {
+        for is_merged in [false, true] {
+            let mut server = Nginx::down();
+            let mut agent = Agent::running(&[LISTEN, &post("send", "input", &server, "")]);
+            agent.post(lines(1000..11_000, 500));
+            agent.post(item(0));
+            agent.stop();
+            damage(&agent.files_of_kind("blob")[0]);
+
+            if is_merged {
+                // Under the sink's name, the merge inherits its queue.
+                let merge = "send: { type: MergeContent, from: input, minimum_number_of_entries: 2, max_bin_age: 200 ms, drop: [original] }";
+                agent.set_flow(&[LISTEN, merge, &post("forward", "send.merged", &server, "")]);
+            }
+            server.start();
+            agent.start();
+            let status = agent.wait_until("the queues are empty", |status| status.ledger.queued == 0);
+            assert_eq!(status.ledger.dropped() + status.ledger.dead_lettered, 1, "{status:?}");
+            assert!(status.has_fault("damaged"), "{status:?}");
+            server.arrivals.assert_exactly(1);
+        }
+    }
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::fs;
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use weir_rig::{Mosquitto, Publisher};
+use weir_rig::{Mosquitto, PATIENCE, Poster, Publisher, wait_until};
 
-use crate::harness::{Agent, Nginx, Subscriber, append, consume, item, lines, post_lines, publish, rng};
+use crate::harness::{Agent, LISTEN, Nginx, Subscriber, append, consume, item, lines, post, post_lines, publish, rng};
 
 const KILLS: u32 = 200;
 const OUTAGE_BEGINS: u32 = 60;
@@ -17,6 +17,13 @@ const BURST: u64 = 10;
 enum Link {
     Down,
     Up,
+}
+
+fn switch(server: &mut Nginx, link: Link) {
+    match link {
+        Link::Down => server.stop(),
+        Link::Up => server.start(),
+    }
 }
 
 /// Calls `feed` with the first number of each burst while the agent is killed again and again.
@@ -69,10 +76,7 @@ fn mqtt_to_http_survives_an_outage_and_200_kills() {
     broker.wait_for_subscriber("plant/#");
 
     let mut publisher = Publisher::connect(broker.port, 100);
-    let set_link = |link| match link {
-        Link::Down => server.stop(),
-        Link::Up => server.start(),
-    };
+    let set_link = |link| switch(&mut server, link);
     let acknowledged = kill_under_load(&mut agent, set_link, |first| {
         (first..first + BURST).for_each(|number| publisher.publish("plant/7", item(number).as_bytes()));
         publisher.flush();
@@ -113,4 +117,26 @@ fn file_to_mqtt_survives_rotation_an_outage_and_200_kills() {
     let ledger = agent.finish();
     // The position in the file and the ledger share each checkpoint, so no crash counts a line twice.
     assert_eq!((ledger.accepted, ledger.delivered), (written, written), "{ledger:?}");
+}
+
+#[test]
+fn large_requests_on_two_threads_and_a_small_quota_survive_an_outage_and_200_kills() {
+    let (mut steady, mut unsteady) = (Nginx::up(), Nginx::up());
+    let mut agent = Agent::new();
+    agent.settings = "agent: { quota: 4 MB, threads: 2 }".into();
+    agent.set_flow(&[LISTEN, &post("copy", "input", &steady, "tasks: 2"), &post_lines("input", &unsteady)]);
+    agent.start();
+
+    let poster = Poster::new(agent.port, "items", PATIENCE);
+    let set_link = |link| switch(&mut unsteady, link);
+    let acknowledged = kill_under_load(&mut agent, set_link, |first| {
+        // The wide ones get a file of their own in the store.
+        let body = lines(first..first + BURST, if first % (25 * BURST) == 0 { 150_000 } else { 2000 });
+        wait_until("the request is acknowledged", || poster.post(body.as_bytes()).is_ok());
+    });
+
+    steady.arrivals.wait_for(0..acknowledged);
+    unsteady.arrivals.wait_for(0..acknowledged);
+    agent.finish();
+    assert!(agent.files_of_kind("blob").is_empty(), "{:?}", agent.data_files());
 }

@@ -54,6 +54,10 @@ impl Agent {
         files
     }
 
+    pub fn files_of_kind(&self, extension: &str) -> Vec<PathBuf> {
+        self.data_files().into_iter().filter(|file| file.extension().is_some_and(|other| other == extension)).collect()
+    }
+
     pub fn run_command(&self) -> Command {
         let mut command = self.command("run");
         command.arg(self.path("flow.yml")).envs(self.env.iter().cloned());
