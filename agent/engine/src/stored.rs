@@ -53,11 +53,7 @@ impl Meta {
 pub fn push_record(records: &mut Records, item: &Item, born: Millis, head: &mut Vec<u8>) {
     head.clear();
     let Origin { id, entered, lineage } = item.encode(head);
-    let blob = item.bytes().is_none().then(|| {
-        let Content::Large(large) = item.content() else { unreachable!("only large content has no bytes") };
-        let stored = (&*large as &dyn Any).downcast_ref::<Stored>();
-        stored.expect("large content comes from the store's spool").0.reference()
-    });
+    let blob = with_blob(item, Blob::reference);
     // The lineage is nearly always the entry date, and a difference of zero costs nothing.
     let numbers = [id.run, id.serial, entered, entered.wrapping_sub(lineage), born];
     records.push(Record { numbers, head, body: item.bytes().unwrap_or_default(), blob });
@@ -73,6 +69,21 @@ pub fn read_record(record: &Record<'_>, blobs: &Blobs) -> postcard::Result<(Item
         None => item.set_bytes(record.body),
     }
     Ok((item, born))
+}
+
+/// Whether someone has failed to read the item's large content, for good.
+#[inline]
+pub fn is_damaged(item: &Item) -> bool {
+    with_blob(item, Blob::is_damaged) == Some(true)
+}
+
+#[inline]
+fn with_blob<T>(item: &Item, look: fn(&Blob) -> T) -> Option<T> {
+    item.bytes().is_none().then(|| {
+        let Content::Large(large) = item.content() else { unreachable!("only large content has no bytes") };
+        let stored = (&*large as &dyn Any).downcast_ref::<Stored>();
+        look(&stored.expect("large content comes from the store's spool").0)
+    })
 }
 
 struct Stored(Blob);

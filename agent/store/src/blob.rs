@@ -54,6 +54,7 @@ struct Entry {
     users: u32,
     file_size: u64,
     durability: Durability,
+    is_damaged: bool,
 }
 
 #[derive(Default)]
@@ -254,12 +255,24 @@ impl Blob {
     /// Streams the content. An error of the kind `InvalidData` means that it is damaged for good.
     pub fn reader(&self) -> io::Result<BlobReader> {
         let name = FileName::Blob(self.handle.id).to_string();
-        let file = gone_as_damage(self.handle.blobs.0.disk.open(&name))?;
+        let file = self.note_damage(self.handle.blobs.0.disk.open(&name))?;
         let mut header = [0; HEADER_SIZE as usize];
-        gone_as_damage(file.read_at(0, &mut header))?;
+        self.note_damage(file.read_at(0, &mut header))?;
         // The chunks have checksums of their own, so only the version matters.
         format::check_header(&name, &header).map_err(io::Error::other)?;
         Ok(BlobReader { blob: self.clone(), file, offset: HEADER_SIZE, decoded: 0, raw: Vec::new(), consumed: 0 })
+    }
+
+    /// Whether a reader has found it damaged since the store was opened.
+    pub fn is_damaged(&self) -> bool {
+        self.handle.blobs.0.table.lock().entries[&self.handle.id].is_damaged
+    }
+
+    fn note_damage<T>(&self, result: io::Result<T>) -> io::Result<T> {
+        unless_gone(result)?.ok_or_else(|| {
+            self.handle.blobs.0.table.lock().entries.entry(self.handle.id).or_default().is_damaged = true;
+            format::damaged()
+        })
     }
 }
 
@@ -267,10 +280,6 @@ impl fmt::Debug for Blob {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.reference().fmt(out)
     }
-}
-
-fn gone_as_damage<T>(result: io::Result<T>) -> io::Result<T> {
-    unless_gone(result)?.ok_or_else(format::damaged)
 }
 
 /// Writes a blob in constant memory. It buffers by itself, and `flush` does nothing.
@@ -352,7 +361,8 @@ impl BlobReader {
 impl BufRead for BlobReader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.consumed == self.raw.len() && self.decoded < self.blob.len {
-            gone_as_damage(self.read_chunk())?;
+            let read = self.read_chunk();
+            self.blob.note_damage(read)?;
         }
         Ok(&self.raw[self.consumed..])
     }

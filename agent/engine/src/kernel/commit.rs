@@ -68,13 +68,13 @@ impl Kernel {
         mark.unwrap_or(SAFE)
     }
 
-    /// Dead-letters an input that crashes its processor, unless it is not in memory.
-    pub(super) fn quarantine(&mut self, id: TaskId, ticket: Ticket, panic: &str, now: Millis) -> bool {
+    /// Dead-letters an input that its processor cannot get past, unless it is not in memory.
+    pub(super) fn quarantine(&mut self, id: TaskId, ticket: Ticket, reason: &str, now: Millis) -> bool {
         let wiring = Arc::clone(&self.nodes[id.node].wiring);
         let mut commit = Commit::new(self, id, &wiring, None, now);
         let Some(original) = commit.original(ticket) else { return false };
         let moving = commit.pick_up(original);
-        commit.dead_letter(moving, &format!("the processor crashes on this item: {panic}"));
+        commit.dead_letter(moving, reason);
         self.changed(now);
         true
     }

@@ -9,6 +9,7 @@ use weir_store::Page;
 use super::queue::Reading;
 use super::{Kernel, TaskId};
 use crate::clock::{self, Millis};
+use crate::stored;
 
 /// A lease is memory that no checkpoint can free.
 const LEASE_MEMORY: usize = 1024 * 1024;
@@ -108,7 +109,10 @@ impl Kernel {
         let tickets = node.tasks[id.task].tickets(|_| true);
         let crash = match (panic, &tickets[..]) {
             (None, _) | (_, []) => Crash::Unexplained,
-            (Some(panic), &[ticket]) if node.hunt.is_some() && self.quarantine(id, ticket, panic, now) => {
+            (Some(panic), &[ticket])
+                if node.hunt.is_some()
+                    && self.quarantine(id, ticket, &format!("the processor crashes on this item: {panic}"), now) =>
+            {
                 Crash::Quarantined
             }
             (Some(_), suspects) => {
@@ -169,10 +173,14 @@ impl Kernel {
     fn lease(&mut self, id: TaskId, index: usize, mut wanted: usize, into: &mut Vec<Item>, now: Millis) -> usize {
         let (queue, leases) = (&mut self.queues[index], &mut self.nodes[id.node].tasks[id.task]);
         let oldest_alive = queue.spec.expiration.map_or(0, |lifetime| now.saturating_sub(clock::millis(lifetime)));
-        let (mut expired, mut memory) = (Vec::new(), 0);
+        let (mut expired, mut damaged, mut memory) = (Vec::new(), Vec::new(), 0);
         queue.lease(|slot| {
             if slot.born < oldest_alive {
                 expired.push(slot);
+                return true;
+            }
+            if stored::is_damaged(slot.item()) {
+                damaged.push(leases.insert(slot, index));
                 return true;
             }
             wanted -= 1;
@@ -188,6 +196,12 @@ impl Kernel {
             }
             self.count_dropped("expired", expired.len() as u64);
             self.changed(now);
+        }
+        // A processor that streams content may take the failed read for an outage, and would retry it for ever.
+        for ticket in damaged {
+            let message = format!("an item of `{}` is damaged on disk and dead-lettered", self.queues[index].spec.name);
+            self.faults.report("store", &message, now);
+            self.quarantine(id, ticket, "its content is damaged on disk", now);
         }
         memory
     }

@@ -145,7 +145,9 @@ fn missing_and_short_blobs_are_lost_and_an_altered_one_fails_to_read() {
     disk.damage(&names[1], |file| file.truncate(299_000)).unwrap();
     disk.damage(&names[2], |file| file[290_000] ^= 1).unwrap();
     assert_eq!(read_noise(&mut store), (vec![2], vec![0, 1]));
+    assert!(!blobs[2].is_damaged());
     assert_eq!(blobs[2].reader().unwrap().read_to_end(&mut Vec::new()).unwrap_err().kind(), ErrorKind::InvalidData);
+    assert!(blobs[2].is_damaged());
 }
 
 #[test]
