@@ -15,8 +15,9 @@ use self::merger::Merger;
 /// Joins many items into one: end to end, or as a TAR or ZIP archive.
 ///
 /// Items wait in a bin until it is full, is old enough, or has reached both minimums while no more input waits.
-/// Waiting items count as queued and survive a crash, and a bin of any size is merged in constant memory. When the
-/// store is full or the agent is draining, bins are merged as they are, except for incomplete sets of fragments.
+/// Waiting items count as queued and survive a crash. Their content is streamed, but each takes about 150 bytes of
+/// memory. When the store is full or the agent is draining, bins are merged as they are, except for incomplete sets
+/// of fragments.
 ///
 /// An item that cannot go into an archive, because its name holds `..` or is taken in a ZIP file, fails alone. The
 /// Avro and FlowFile formats are not supported. If `original` is connected and a bin holds more than 4 MiB, its items
