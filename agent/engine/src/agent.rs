@@ -98,6 +98,12 @@ impl Agent {
         }
     }
 
+    /// Waits until the disk has dropped large content before it was synced, so that no checkpoint can succeed. Drop
+    /// the agent then and start another: the item was never acknowledged, and comes again. It is safe to cancel.
+    pub async fn broken(&self) {
+        self.shared.broken.notified().await;
+    }
+
     /// Holds the sources back, as a full store does, or lets them go on.
     pub fn pause_intake(&self, is_paused: bool) {
         let mut kernel = self.shared.lock();

@@ -139,16 +139,25 @@ impl TaskHost {
         }
     }
 
-    /// Waits until a worker that holds items should flush them, or until that is no longer so.
-    pub async fn wait_for_flush(&self, wanted: bool) {
+    /// Waits until a worker should flush what it holds. What it still holds after a flush it means to keep, so it
+    /// is not asked again until there is a new reason.
+    pub async fn wait_for_flush(&self, mut has_flushed: bool) {
         loop {
             let signal = self.input.notified();
-            let is_due = |kernel: &mut Locked<'_>, _| kernel.should_flush(self.id.node) && kernel.holds_items(self.id);
-            if self.with_kernel(is_due) == Some(wanted) {
+            let is_due = |kernel: &mut Locked<'_>, _| {
+                let is_wanted = kernel.should_flush(self.id.node) && kernel.holds_items(self.id);
+                has_flushed &= is_wanted && !kernel.awaits_flush(self.id);
+                is_wanted && !has_flushed
+            };
+            if self.with_kernel(is_due) == Some(true) {
                 return;
             }
             signal.await;
         }
+    }
+
+    pub fn flushed(&self) {
+        self.with_kernel(|kernel, _| kernel.flushed(self.id));
     }
 
     pub async fn wait_for_room(&self, can_wait: bool) {

@@ -24,6 +24,8 @@ pub struct Shared {
     pub clock: Clock,
     /// Signalled when the store has been idle for a while.
     pub rested: Notify,
+    /// Signalled when memory holds an item that can never be stored.
+    pub broken: Notify,
 }
 
 struct Guarded {
@@ -68,6 +70,7 @@ impl Shared {
             }),
             wake_keeper: Condvar::new(),
             rested: Notify::new(),
+            broken: Notify::new(),
         }
     }
 
@@ -182,6 +185,9 @@ impl Keeper {
             Ok(()) => kernel.confirm(&cut),
             Err(error) => {
                 kernel.undo(cut);
+                if matches!(error, weir_store::Error::LostBlob(_)) {
+                    self.shared.broken.notify_one();
+                }
                 kernel.faults.report("store", &format!("cannot write a checkpoint: {error}"), now);
                 kernel.guarded.retry_at = now + RETRY;
             }

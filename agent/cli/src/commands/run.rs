@@ -1,6 +1,7 @@
 //! `weir run`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use log::{Level, LevelFilter};
@@ -9,6 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use weir_engine::Agent;
 use weir_engine::plan::Plan;
 use weir_flow::Severity;
+use weir_store::Disk;
 
 use super::status::summary;
 use crate::admin::Request;
@@ -51,15 +53,11 @@ impl Run {
         let mut hangup = listen(SignalKind::hangup())?;
         let (flow, data_dir) = (self.flow.path.display(), self.data_dir.display());
 
-        let plan = self.load().ok_or_else(|| format!("{flow} is invalid, so nothing was started"))?;
+        let mut plan = self.load().ok_or_else(|| format!("{flow} is invalid, so nothing was started"))?;
         let Holder::<IgnoredAny>::Us(disk) = ask_or_lock(&self.data_dir, &Request::Status)? else {
             return Err(format!("another agent is using the data directory {data_dir}"));
         };
-        let mut agent = Agent::start(disk.clone(), &plan).map_err(|error| format!("cannot use {data_dir}: {error}"))?;
-        drop(plan);
-        // Moving data matters more than answering questions about it.
-        let _server = Server::start(&self.data_dir, agent.monitor())
-            .inspect_err(|error| log::warn!("`weir status` cannot reach this agent: no socket in {data_dir}: {error}"));
+        let (mut agent, mut server) = self.start(disk.clone(), &plan)?;
         log::info!("weir {} runs {flow}, with its data in {data_dir}", env!("CARGO_PKG_VERSION"));
 
         loop {
@@ -67,7 +65,12 @@ impl Run {
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
                 () = agent.idle(), if self.until_idle => break,
-                _ = hangup.recv() => self.reload(&mut agent).await,
+                _ = hangup.recv() => self.reload(&mut agent, &mut plan).await,
+                () = agent.broken() => {
+                    log::error!("starting again from the last checkpoint");
+                    drop((agent, server));
+                    (agent, server) = self.start(disk.clone(), &plan)?;
+                }
             }
         }
         let status = agent.stop().await.map_err(|error| format!("the last checkpoint failed: {error}"))?;
@@ -75,11 +78,21 @@ impl Run {
         Ok(())
     }
 
-    async fn reload(&self, agent: &mut Agent) {
+    fn start(&self, disk: Arc<dyn Disk>, plan: &Plan) -> Result<(Agent, Option<Server>), String> {
+        let data_dir = self.data_dir.display();
+        let agent = Agent::start(disk, plan).map_err(|error| format!("cannot use {data_dir}: {error}"))?;
+        // Moving data matters more than answering questions about it.
+        let server = Server::start(&self.data_dir, agent.monitor())
+            .inspect_err(|error| log::warn!("`weir status` cannot reach this agent: no socket in {data_dir}: {error}"));
+        Ok((agent, server.ok()))
+    }
+
+    async fn reload(&self, agent: &mut Agent, running: &mut Plan) {
         let flow = self.flow.path.display();
         match self.load() {
             Some(plan) => {
                 agent.reload(&plan).await;
+                *running = plan;
                 log::info!("reloaded {flow}");
             }
             None => log::error!("{flow} is invalid, so the old flow keeps running"),

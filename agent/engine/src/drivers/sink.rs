@@ -14,6 +14,8 @@ use crate::host::TaskHost;
 
 /// How often the verdicts of a sink that is still at work are committed.
 const COMMIT_EVERY: Duration = Duration::from_millis(20);
+/// While none come, as from a silent server, they are looked for less and less often.
+const COMMIT_AT_LEAST_EVERY: Duration = Duration::from_millis(500);
 /// After this many error replies to one item, a later one is tried to see whose fault it is.
 const REFUSALS_BEFORE_PROBE: u32 = 5;
 /// For this long after an item was found at fault, the next is probed at its first refusal.
@@ -95,10 +97,12 @@ impl Driver<'_> {
         let batch = Batch::new(items, self.host.stopping().clone());
         let mut verdicts = Verdicts { batch: &batch, host: self.host, outcome: Outcome::default() };
         let mut delivery = self.sink.deliver(&batch);
+        let mut pause = COMMIT_EVERY;
         let result = loop {
-            match tokio::time::timeout(COMMIT_EVERY, &mut delivery).await {
+            match tokio::time::timeout(pause, &mut delivery).await {
                 Ok(result) => break result,
-                Err(_) => verdicts.commit(),
+                Err(_) if verdicts.commit() => pause = COMMIT_EVERY,
+                Err(_) => pause = (pause * 2).min(COMMIT_AT_LEAST_EVERY),
             }
         };
         verdicts.commit();
@@ -177,10 +181,11 @@ struct Verdicts<'a> {
 }
 
 impl Verdicts<'_> {
-    fn commit(&mut self) {
+    /// Returns whether there were any.
+    fn commit(&mut self) -> bool {
         let mut steps = self.batch.take_verdicts();
         if steps.is_empty() {
-            return;
+            return false;
         }
         let waits = |step: &mut Step| matches!(step, Step::Fail(_, error) if !leaves_its_queue(self.host, error));
         for step in steps.extract_if(.., waits) {
@@ -194,6 +199,7 @@ impl Verdicts<'_> {
             self.host.worked();
         }
         self.host.commit(&mut steps);
+        true
     }
 }
 

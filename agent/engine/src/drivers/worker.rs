@@ -13,18 +13,15 @@ use crate::host::TaskHost;
 pub async fn run(mut worker: Box<dyn AnyWorker>, host: &Arc<TaskHost>) -> Result<()> {
     let mut pace = Pace::of(&host.wiring.node);
     let mut session = Session::new(Arc::clone(host) as Arc<dyn Host>);
-    // What a worker still holds after a flush, it means to keep, so it is not asked again at once.
     let (mut has_flushed, mut has_worked) = (false, false);
     loop {
         let deadline = worker.deadline();
         let wake = async {
-            loop {
-                tokio::select! {
-                    biased;
-                    () = pace.start_with_input(host) => return,
-                    () = due(deadline) => break,
-                    () = host.wait_for_flush(!has_flushed) => if !std::mem::take(&mut has_flushed) { break },
-                }
+            tokio::select! {
+                biased;
+                () = pace.start_with_input(host) => return,
+                () = due(deadline) => {}
+                () = host.wait_for_flush(has_flushed) => {}
             }
             host.set_behind(true);
             host.wait_for_room(true).await;
@@ -38,6 +35,9 @@ pub async fn run(mut worker: Box<dyn AnyWorker>, host: &Arc<TaskHost>) -> Result
         worker.work(&mut session).await?;
         session.commit();
         pace.end();
+        if has_flushed {
+            host.flushed();
+        }
         host.set_behind(false);
         if host.return_undecided() > 0 {
             return Err(Error::fatal("the processor left an input without a decision"));

@@ -19,6 +19,8 @@ pub struct Leases {
     free: Vec<u32>,
     generation: u32,
     held: usize,
+    /// Whether the task has flushed since the agent began to drain.
+    pub has_flushed: bool,
 }
 
 impl Leases {

@@ -2,7 +2,7 @@
 
 use weir_store::{QueueInfo, Usage};
 
-use super::{DEAD_LETTER_QUEUE, Kernel};
+use super::{DEAD_LETTER_QUEUE, Kernel, TaskId};
 use crate::clock::Millis;
 use crate::plan::Settings;
 use crate::status::QueueKind;
@@ -135,9 +135,21 @@ impl Kernel {
         if !is_quiet || self.nodes.iter().any(|node| node.behind > 0) || queued.sum::<u64>() > held as u64 {
             return false;
         }
-        let was_draining = std::mem::replace(&mut self.draining, true);
-        self.signal_all();
-        held == 0 || was_draining
+        if !std::mem::replace(&mut self.draining, true) {
+            self.nodes.iter_mut().flat_map(|node| &mut node.tasks).for_each(|leases| leases.has_flushed = false);
+            self.signal_all();
+        }
+        self.nodes.iter().flat_map(|node| &node.tasks).all(|leases| leases.held() == 0 || leases.has_flushed)
+    }
+
+    /// A worker has run with [`should_flush`](Self::should_flush) true.
+    pub fn flushed(&mut self, id: TaskId) {
+        self.nodes[id.node].tasks[id.task].has_flushed = true;
+    }
+
+    /// Whether a worker that has flushed before must do so once more, since the agent has begun to drain.
+    pub fn awaits_flush(&self, id: TaskId) -> bool {
+        self.draining && !self.nodes[id.node].tasks[id.task].has_flushed
     }
 
     /// `Some` if the memory window is full, with whether it may clear without a checkpoint.
