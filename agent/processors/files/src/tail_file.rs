@@ -18,16 +18,17 @@ use crate::vigil::Vigil;
 
 /// Follows one log file or many, through rotations and restarts.
 ///
-/// In a native flow each line is one FlowFile, without its LF or CRLF, and a UTF-8 byte order mark is dropped. Other
-/// bytes pass unchanged, so UTF-16 is not split correctly. A line may have any length. An unfinished last line waits
-/// for its end, or until its file has been rotated and its writer has moved on or been quiet for 5 seconds.
+/// In a native flow each line is one FlowFile, without its LF, CRLF or CR, and a UTF-8 byte order mark is dropped.
+/// Other bytes pass unchanged, so UTF-16 is not split correctly. A line may have any length. An unfinished last line
+/// waits for its end, or until its file has been rotated and its writer has moved on or been quiet for 5 seconds.
 ///
 /// **Rotation needs no settings.** A file is known by its inode and by checksums of its first and its last read
 /// kilobyte. It stays open until it is read, even when it is deleted or the flow is held back, and a renamed file is
 /// still followed while its successor is read. After a restart or a `copytruncate`, the rest is looked for under any
 /// name in the same directory or one below, gzipped or not. Files that came and went in between are read in order if
-/// they lie beside the log or its last rotated file and have a usual name, such as `a.log.1`, `a.log-20240203.gz`, `a.1.log` or `a-2024-02-03.log`. What cannot be
-/// found is reported as a gap; that includes files packed with anything but gzip.
+/// they lie beside the log or its last rotated file and have a usual name, such as `a.log.1`, `a.log-20240203.gz`,
+/// `a.1.log` or `a-2024-02-03.log`. What cannot be found is reported as a gap; that includes files packed with
+/// anything but gzip.
 ///
 /// The position is stored together with the lines that it covers. Changes are noticed through inotify, whatever the
 /// schedule; network and FUSE file systems are polled each second. The file and its directory need not exist yet.
@@ -45,7 +46,7 @@ use crate::vigil::Vigil;
 #[writes("TextFragmentAttribute.post_name", "MiNiFi C++ flows: the extension.")]
 #[writes("TextFragmentAttribute.offset", "MiNiFi C++ flows: where in the file the content starts.")]
 #[difference(
-    java = "One FlowFile holds all new lines, up to 64 MB, and a CR alone also ends a line.",
+    java = "One FlowFile holds all new lines, up to 64 MB.",
     cpp = "One FlowFile holds one line with its delimiter."
 )]
 #[difference(
@@ -98,7 +99,8 @@ pub struct TailFile {
     #[property(default = "Flow file per delimiter", java_default = "Flow file per batch", only = cpp)]
     result_mode: ResultMode,
     /// The byte that ends a line: one character, or `\n`, `\r`, `\t`, `\0` or `\\`. Empty takes bytes as they come.
-    #[property(default = "\\n", java_default = "", only = cpp)]
+    /// Unless it is given, LF, CRLF and CR all end a line; a CR at the end of the file waits for the next byte.
+    #[property(cpp_default = "\\n", only = cpp)]
     input_delimiter: Option<Ending>,
     /// The most lines in one batch, or in one FlowFile of many. 0 sets no limit.
     #[property(default = "0", only = cpp)]

@@ -26,7 +26,7 @@ const REMOTE_SETTLE: Duration = Duration::from_secs(5);
 const UNCLOSED: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(5);
 /// More files than this are found by listing again.
-const MOST_WAITING: usize = 8192;
+const MOST_WAITING: usize = if cfg!(test) { 8 } else { 8192 };
 const BATCH_BYTES: u64 = 512 * 1024;
 const COPY_STEP: u64 = 4 * 1024 * 1024;
 
@@ -324,5 +324,24 @@ impl Observer for Collector {
         let poll =
             self.listed_at.filter(|_| self.watcher.is_blind()).and_then(|time| time.checked_add(self.settings.poll));
         next.into_iter().chain(poll).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_testkit::Rig;
+
+    use super::*;
+    use crate::GetFile;
+
+    #[test]
+    fn takes_more_files_than_it_keeps_track_of() {
+        let (directory, count) = (tempfile::tempdir().unwrap(), 5 * MOST_WAITING);
+        for number in 0..count {
+            let file = fs::File::create(directory.path().join(number.to_string())).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        let outputs = Rig::new(GetFile::DESCRIPTOR).set("Input Directory", directory.path().display()).run();
+        assert_eq!((outputs.on("success").len(), fs::read_dir(&directory).unwrap().count()), (count, 0));
     }
 }

@@ -11,7 +11,7 @@ use weir_api::Contents;
 use super::body::{Body, Key};
 use super::cut::Rules;
 use super::generation::{Generation, Taken};
-use super::log::{Log, Saved, Turn};
+use super::log::{GRACE, Log, Saved, Turn};
 use super::names::RollingPattern;
 use super::selection::{Selection, watch_for};
 use super::survey::Survey;
@@ -127,6 +127,12 @@ impl Tailer {
                 }
                 Ok(Turn::Rest(wake_at)) => {
                     log.queued = false;
+                    if log.live().is_some_and(|live| live.unread() > 0 && live.active_at.elapsed() > GRACE)
+                        && wake_at.is_none()
+                        && !self.watcher.is_blind()
+                    {
+                        log::info!("the end of {} waits for the rest of its line or message", path.display());
+                    }
                     self.timers.extend(wake_at.map(|time| (Arc::clone(&path), time)));
                 }
                 Err(error) => {

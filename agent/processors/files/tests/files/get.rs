@@ -153,13 +153,3 @@ fn waits_in_silence_for_directories_and_files() {
     running.wait_until_silent();
     assert_eq!(scratch.names("in/new/deeper"), [""; 0]);
 }
-
-#[test]
-fn takes_more_files_than_it_keeps_track_of() {
-    let scratch = Scratch::new();
-    (0..9000).for_each(|number| scratch.append(&number.to_string(), ""));
-    let mut running = get(&scratch).dialect(Dialect::Cpp).set("Batch Size", 1000).dropped("success").start();
-    running.wait_until("all are taken", |running| running.status().ledger.accepted >= 9000);
-    running.settle();
-    assert_eq!((running.stop().ledger.accepted, scratch.names("")), (9000, vec![]));
-}

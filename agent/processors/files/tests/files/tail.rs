@@ -14,7 +14,8 @@ fn cut(content: &str, dialect: Dialect, properties: &[(&str, &str)]) -> Vec<Stri
 fn cuts_as_each_dialect_does() {
     use Dialect::{Cpp, Java, Native};
     let (batches, messages) = (("Result Mode", "Flow file per batch"), ("Line Start Pattern", r"\d"));
-    assert_eq!(cut("\u{feff}a\r\n\nb\rc\nd", Native, &[]), ["a", "", "b\rc"]);
+    assert_eq!(cut("\u{feff}a\r\n\nb\rc\nd", Native, &[]), ["a", "", "b", "c"]);
+    assert_eq!(cut("a\r\nb\rc\n", Native, &[("Input Delimiter", r"\n")]), ["a", "b\rc"]);
     assert_eq!(cut("a\r\nb\rc", Java, &[]), ["a\r\nb\r"]);
     assert_eq!(cut("a\r\nb\nc", Cpp, &[]), ["a\r\n", "b\n"]);
     assert_eq!(cut("a;b\n;c", Cpp, &[("Input Delimiter", ";")]), ["a;", "b\n;"]);
