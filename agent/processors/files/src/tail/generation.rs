@@ -300,7 +300,8 @@ impl Generation {
         if window.len() == length && has(tail) && (start > 0 || has(head)) {
             return Ok(Some(window));
         }
-        self.retry_at = Some(Instant::now() + if body.gzipped { NUL_RETRY } else { Duration::ZERO });
+        self.body.take_if(|body| body.gzipped);
+        self.retry_at = Some(Instant::now());
         self.inspect().map(|()| None)
     }
 

@@ -16,6 +16,7 @@ use crate::watch::{current_path, directory_of};
 const SPARE_SIGNATURES: usize = 16;
 /// A shorter start could be a header that other logs in the directory have too.
 const TELLING_HEAD: usize = 256;
+const MOST_SEARCHES: usize = 16;
 
 /// A rotated file that no log has open.
 struct Sibling {
@@ -35,11 +36,7 @@ impl Log {
         let mut gaps = Vec::new();
         while let Some(index) = self.generations.iter().position(|generation| generation.body.is_none()) {
             let cursor = self.generations[index].cursor.clone();
-            let found = self.search(&cursor, survey).or_else(|| {
-                // The file may have been renamed or packed since the listing.
-                survey.forget_listings();
-                self.search(&cursor, survey)
-            });
+            let found = self.search_until_settled(&cursor, survey);
             let unmoved = found.as_ref().is_some_and(|(path, _)| *path == cursor.place);
             if !unmoved {
                 self.note_rotation();
@@ -312,6 +309,22 @@ impl Log {
         !cursor.has_fingerprint() && self.siblings(self.rotated_files(survey, true), survey).iter().any(fits)
     }
 
+    /// A search that fails counts only if no file was renamed or packed meanwhile.
+    fn search_until_settled(&self, cursor: &Cursor, survey: &mut Survey) -> Option<(PathBuf, Body)> {
+        let list = |survey: &mut Survey| self.directories().iter().map(|it| survey.list(it)).collect::<Vec<_>>();
+        for attempt in 0..MOST_SEARCHES {
+            let before = (attempt > 0).then(|| list(survey));
+            if let Some(found) = self.search(cursor, survey) {
+                return Some(found);
+            }
+            survey.forget_listings();
+            if before == Some(list(survey)) {
+                break;
+            }
+        }
+        None
+    }
+
     /// Finds the file of `cursor`: the same one under any name nearby, or else a copy of it.
     fn search(&self, cursor: &Cursor, survey: &mut Survey) -> Option<(PathBuf, Body)> {
         let place = Path::new(&cursor.place);
@@ -350,6 +363,8 @@ impl Log {
             // Sifted one at a time, since a directory may have more files than can be open at once.
             paths.retain(|path| Body::open(path).and_then(|mut body| cursor.fits(&mut body)).unwrap_or(false));
             self.siblings(paths, survey).into_iter().find_map(|mut copy| {
+                // Asked again, since a rotation may have given the name to another file by now.
+                cursor.fits(&mut copy.body).ok()?.then_some(())?;
                 let size = copy.body.size().ok()?;
                 // An older file with the same header fits too.
                 (size == cursor.size || !self.has_seen(&copy.signature)).then_some((copy.path, copy.body))

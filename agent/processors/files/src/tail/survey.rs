@@ -13,6 +13,7 @@ use crate::watch::directory_of;
 
 const PACKED_ENDINGS: [&str; 7] = [".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".Z"];
 
+#[derive(PartialEq, Eq)]
 pub struct Entry {
     pub name: String,
     pub path: PathBuf,
