@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::{
     client::{Client, Connection},
@@ -18,6 +18,7 @@ use crate::{
     packet,
     transport::Broker,
     window::Window,
+    wire::FAREWELL,
 };
 
 const SUBSCRIBE_ID: u16 = 1;
@@ -45,6 +46,8 @@ pub struct Subscriber {
     /// The SUBACK and UNSUBACK still to come. A resumed session's messages may come first.
     answers_due: u8,
     answers_due_by: Instant,
+    /// Why the broker keeps an obsolete filter.
+    objection: Option<Reason>,
 }
 
 struct Shared {
@@ -103,6 +106,7 @@ impl Subscriber {
             asked_qos: Qos::AtMostOnce,
             answers_due: 0,
             answers_due_by: Instant::now(),
+            objection: None,
         })
     }
 
@@ -127,9 +131,14 @@ impl Subscriber {
         self.answers_due_by = Instant::now() + self.shared.client.options.patience();
     }
 
-    /// Whether the broker has agreed to all of the subscription.
+    /// Whether the broker has agreed to the subscription, and has answered about the obsolete filters.
     pub fn is_subscribed(&self) -> bool {
         self.answers_due == 0
+    }
+
+    /// Why the broker refused to end an obsolete filter, if it did.
+    pub fn objection(&self) -> Option<Reason> {
+        self.objection
     }
 
     /// The next message, if one has arrived and there is room for another unacknowledged one.
@@ -192,9 +201,33 @@ impl Subscriber {
         timeout_at(self.answers_due_by, wire.changed()).await.map_err(late)
     }
 
+    /// Whether acknowledgements may still reach the broker.
+    pub fn is_open(&self) -> bool {
+        !self.shared.connection.wire.has_failed()
+    }
+
     /// Sends the acknowledgements that were given, and says goodbye.
-    pub async fn close(&self) {
+    pub async fn close(mut self) {
+        if self.asked_qos == Qos::ExactlyOnce {
+            _ = timeout(FAREWELL, self.finish_handshakes()).await;
+        }
         self.shared.connection.wire.close().await;
+    }
+
+    /// Mosquitto may publish a message again whose QoS 2 handshake was left half done. Every release that is due comes
+    /// before the answer to a ping. New messages are passed over, and stay the broker's.
+    async fn finish_handshakes(&mut self) -> Result<()> {
+        let shared = Rc::clone(&self.shared);
+        let wire = &shared.connection.wire;
+        let ping = wire.ping();
+        loop {
+            match wire.next_frame()? {
+                Some(frame) if frame.first == frame::PUBREL => self.answer(&frame)?,
+                Some(_) => {}
+                None if wire.pongs() >= ping => return Ok(()),
+                None => wire.changed().await,
+            }
+        }
     }
 
     fn is_full(&self) -> bool {
@@ -228,26 +261,27 @@ impl Subscriber {
 
     fn answer(&mut self, frame: &Frame) -> Result<()> {
         let Shared { client, connection, .. } = &*self.shared;
-        let what = match frame.first {
+        match frame.first {
             frame::PUBREL => {
                 let (id, _) = frame.acknowledgement()?;
                 client.unreleased.borrow_mut().remove(&id);
                 packet::put_acknowledgement(&mut connection.wire.output(), frame::PUBCOMP, id);
                 return Ok(());
             }
-            frame::SUBACK if !self.is_subscribed() => "subscription",
-            frame::UNSUBACK if !self.is_subscribed() => "end of the former subscription",
+            frame::SUBACK | frame::UNSUBACK if !self.is_subscribed() => {}
             _ => return Err(frame.unexpected()),
-        };
+        }
         let mut fields = Fields(&frame.body);
         fields.number()?;
         if connection.version == Version::V5 {
             fields.properties()?;
         }
-        if let Some(reason) = fields.0.iter().copied().map(Reason).find(|reason| reason.is_failure()) {
-            return Err(Error::Refused { what, reason });
-        }
-        if frame.first == frame::SUBACK {
+        let refusal = fields.0.iter().copied().map(Reason).find(|reason| reason.is_failure());
+        if frame.first == frame::UNSUBACK {
+            self.objection = refusal;
+        } else if let Some(reason) = refusal {
+            return Err(Error::Refused { what: "subscription", reason });
+        } else {
             let granted = fields.take(1)?[0];
             if granted < self.asked_qos as u8 {
                 log::warn!("the broker {} grants only QoS {granted}", connection.broker);

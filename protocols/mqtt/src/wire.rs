@@ -30,7 +30,7 @@ use crate::{
 /// A writer waits for the socket once this much is buffered.
 pub const WRITE_AHEAD: usize = 64 * 1024;
 /// How long a parting connection may take to say goodbye.
-const FAREWELL: Duration = Duration::from_secs(1);
+pub const FAREWELL: Duration = Duration::from_secs(1);
 
 struct Shared {
     inbound: Inbound,
@@ -118,6 +118,10 @@ impl Wire {
         let mut shared = self.stir();
         shared.ping();
         shared.pings
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.shared.borrow().failure.is_some()
     }
 
     pub fn pongs(&self) -> u64 {

@@ -14,13 +14,18 @@ pub struct Mosquitto {
 impl Mosquitto {
     /// Starts a broker that sends each client at most `in_flight` unacknowledged messages.
     pub fn new(in_flight: u16) -> Self {
+        Self::with(in_flight, "")
+    }
+
+    /// The same, with more lines at the end of its configuration.
+    pub fn with(in_flight: u16, settings: &str) -> Self {
         let (dir, port) = (TempDir::new().expect("a temporary directory"), free_port());
         // `user` only keeps a broker started by root from losing access to its directory.
         let config = format!(
             "listener {port} 127.0.0.1\nallow_anonymous true\nuser root\n\
              max_inflight_messages {in_flight}\nmax_queued_messages 0\n\
              persistence true\npersistence_location {}/\n\
-             log_dest stderr\nlog_type error\nlog_type warning\nlog_type subscribe\n",
+             log_dest stderr\nlog_type error\nlog_type warning\nlog_type subscribe\n{settings}\n",
             dir.path().display()
         );
         fs::write(dir.path().join("mosquitto.conf"), config).expect("the configuration is written");
@@ -43,7 +48,10 @@ impl Mosquitto {
     /// What is published after this returns is kept for the subscriber.
     #[track_caller]
     pub fn wait_for_subscriber(&self, filter: &str) {
-        let process = self.process.as_ref().expect("the broker runs");
-        wait_until(&format!("a client subscribes to {filter}"), || process.log().contains(filter));
+        wait_until(&format!("a client subscribes to {filter}"), || self.process().log().contains(filter));
+    }
+
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().expect("the broker runs")
     }
 }

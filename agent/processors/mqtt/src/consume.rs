@@ -21,7 +21,8 @@ use crate::{
 /// When the filter changes, the former one is unsubscribed. What the broker had already queued for it still arrives.
 /// Under MQTT 3 the broker sends its retained messages again with each connection.
 ///
-/// Unlike NiFi, it never drops a message because its own queue is full. Tested against Mosquitto 2.0.
+/// Unlike NiFi, it never drops a message because its own queue is full. Tested against Mosquitto 2.0;
+/// topic aliases and the fallback to MQTT 3.1 against a scripted broker.
 #[derive(Processor)]
 #[processor(input = forbidden, serial)]
 #[route(message, "The messages.", name = "Message", alias = "success")]
@@ -129,7 +130,7 @@ impl Build for ConsumeMQTT {
             contents: setup.contents(),
             items: Items::new(
                 &self.connection.uris.text,
-                self.message_demarcator,
+                given(&self.message_demarcator).map(str::to_owned),
                 given(&self.attribute_from_content_type).map(str::to_owned),
                 self.user_properties_as_attributes,
             ),

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, future::pending, rc::Rc};
 
 use tokio::{
     select,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 use weir_api::prelude::*;
 use weir_mqtt::{Client, Mark, Qos, Subscriber, Subscription};
@@ -14,6 +14,8 @@ use crate::items::{Items, Unwritten, accept};
 /// The key of the filters that a broker's session may hold, the current one last.
 const FILTERS: &str = "filters";
 const MOST_FILTERS: usize = 16;
+/// How long a stop waits for a connection that is being made.
+const HANDSHAKE_AT_STOP: Duration = Duration::from_secs(1);
 
 pub struct Consumer {
     pub client: Rc<Client>,
@@ -37,16 +39,29 @@ struct Link {
 impl Listener for Consumer {
     async fn listen(&mut self, mut intake: Intake) -> Result<()> {
         let stopping = intake.stopping();
-        let Some(subscriber) = stopping.run_until_cancelled(self.subscribe(&mut intake)).await else { return Ok(()) };
-        let mut link = Link { subscriber: subscriber?, unsafe_commits: VecDeque::new(), urged: false };
+        let given_up = async {
+            stopping.cancelled().await;
+            // A handshake that is broken off counts as a crash at the broker, which then publishes the last will.
+            sleep(HANDSHAKE_AT_STOP).await;
+        };
+        let subscriber = select! {
+            subscriber = self.subscribe(&mut intake) => subscriber?,
+            () = given_up => return Ok(()),
+        };
+        let mut link = Link { subscriber, unsafe_commits: VecDeque::new(), urged: false };
         let mut stopped = std::pin::pin!(stopping.cancelled());
         let mut ready = false;
         loop {
-            let must_pause = !intake.has_room() || self.take_batch(&mut link, &mut intake).await? == Progress::More;
+            let taken =
+                if intake.has_room() { self.take_batch(&mut link, &mut intake).await } else { Ok(Progress::More) };
+            let must_pause = match taken {
+                Ok(progress) => progress == Progress::More,
+                Err(error) => return link.part(Err(error)).await,
+            };
             if !ready && link.subscriber.is_subscribed() {
                 ready = true;
-                self.forget_former_filters(&mut intake);
                 intake.ready();
+                self.forget_former_filters(&link, &mut intake);
             }
             // While we hold back, the silence is ours and not the broker's.
             let stall = link.subscriber.stalled_from().filter(|_| !must_pause && !link.urged);
@@ -59,13 +74,12 @@ impl Listener for Consumer {
                 () = reached(stall) => link.urge(),
             }
         }
-        while self.take_batch(&mut link, &mut intake).await? == Progress::More {}
-        if let Some((last, _)) = link.unsafe_commits.back() {
-            last.safe_soon().await;
+        loop {
+            match self.take_batch(&mut link, &mut intake).await {
+                Ok(Progress::More) => {}
+                last => return link.part(last.map(drop)).await,
+            }
         }
-        link.acknowledge();
-        link.subscriber.close().await;
-        Ok(())
     }
 }
 
@@ -97,8 +111,11 @@ impl Consumer {
     }
 
     /// With several brokers they are kept, since another one may still hold them.
-    fn forget_former_filters(&self, intake: &mut Intake) {
-        if self.has_one_broker {
+    fn forget_former_filters(&self, link: &Link, intake: &mut Intake) {
+        if let Some(reason) = link.subscriber.objection() {
+            let broker = link.subscriber.broker();
+            intake.report(format_args!("{broker}: the broker refused to end a former topic filter: {reason}"));
+        } else if self.has_one_broker {
             self.state.set(FILTERS, std::slice::from_ref(&self.filter));
             intake.commit();
         }
@@ -136,6 +153,19 @@ impl Consumer {
 }
 
 impl Link {
+    /// Acknowledges all that was committed, and says goodbye. After a fault that leaves the connection whole, such as
+    /// a refused subscription, every retry would otherwise bring the same messages again.
+    async fn part(mut self, outcome: Result<()>) -> Result<()> {
+        if self.subscriber.is_open() {
+            if let Some((last, _)) = self.unsafe_commits.back() {
+                last.safe_soon().await;
+            }
+            self.acknowledge();
+            self.subscriber.close().await;
+        }
+        outcome
+    }
+
     async fn oldest_is_safe(&self) {
         match self.unsafe_commits.front() {
             Some((receipt, _)) => receipt.safe().await,

@@ -1,7 +1,7 @@
 //! Turns the messages that ConsumeMQTT receives into items.
 
-use weir_api::{LARGE_CONTENT, prelude::*};
-use weir_mqtt::Message;
+use weir_api::{Attributes, LARGE_CONTENT, prelude::*};
+use weir_mqtt::{Message, Qos};
 
 use crate::ConsumeMQTT;
 
@@ -18,6 +18,9 @@ pub struct Items {
     user_properties: bool,
     /// `mqtt.topic.segment.N`, for each N seen so far.
     segment_names: Vec<String>,
+    /// The attributes of the last message, and the topic, QoS and flags that they were made from.
+    description: Attributes,
+    described: (String, Option<(Qos, bool, bool)>),
     /// The payloads that are being joined, and how many they are.
     joined: Vec<u8>,
     joined_count: usize,
@@ -37,9 +40,19 @@ impl Items {
         content_type_attribute: Option<String>,
         user_properties: bool,
     ) -> Self {
-        let (segment_names, joined, joined_count) = Default::default();
+        let (segment_names, description, described, joined, joined_count) = Default::default();
         let broker = broker.to_owned();
-        Self { broker, demarcator, content_type_attribute, user_properties, segment_names, joined, joined_count }
+        Self {
+            broker,
+            demarcator,
+            content_type_attribute,
+            user_properties,
+            segment_names,
+            description,
+            described,
+            joined,
+            joined_count,
+        }
     }
 
     /// Pushes a message, unless it is large.
@@ -88,17 +101,28 @@ impl Items {
                 item.set(name, value);
             }
         }
-        let truth = |flag| if flag { "true" } else { "false" };
-        item.set("mqtt.broker", &self.broker);
-        item.set("mqtt.topic", message.topic);
-        item.set("mqtt.qos", ["0", "1", "2"][message.qos as usize]);
-        item.set("mqtt.isDuplicate", truth(message.duplicate));
-        item.set("mqtt.isRetained", truth(message.retained));
+        let flags = Some((message.qos, message.duplicate, message.retained));
+        if self.described.0 != message.topic || self.described.1 != flags {
+            message.topic.clone_into(&mut self.described.0);
+            self.described.1 = flags;
+            self.renew_description(message);
+        }
+        item.set_all(&self.description);
+    }
+
+    fn renew_description(&mut self, message: &Message<'_>) {
+        let (attributes, truth) = (&mut self.description, |flag| if flag { "true" } else { "false" });
+        attributes.clear();
+        attributes.set("mqtt.broker", &self.broker);
+        attributes.set("mqtt.topic", message.topic);
+        attributes.set("mqtt.qos", ["0", "1", "2"][message.qos as usize]);
+        attributes.set("mqtt.isDuplicate", truth(message.duplicate));
+        attributes.set("mqtt.isRetained", truth(message.retained));
         for (index, segment) in message.topic.split('/').take(MOST_SEGMENTS).enumerate() {
             if index == self.segment_names.len() {
                 self.segment_names.push(format!("mqtt.topic.segment.{index}"));
             }
-            item.set(&self.segment_names[index], segment);
+            attributes.set(&self.segment_names[index], segment);
         }
     }
 }

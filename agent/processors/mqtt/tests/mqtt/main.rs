@@ -1,0 +1,10 @@
+//! Both processors against a real Mosquitto, with Mosquitto's own clients at the other end.
+
+mod broker;
+mod connecting;
+mod consuming;
+mod publishing;
+mod receiving_safely;
+mod scripted;
+mod sending_safely;
+mod settings;
