@@ -82,10 +82,10 @@ fn clean_stops_in_a_backlog_repeat_nothing() {
 fn packet_ids_may_wrap() {
     let broker = Mosquitto::new(1000);
     let mut running = subscribed(&broker, &consumer(broker.port));
-    // Mosquitto numbers messages as it queues them, so in one piece it would have an id in use twice.
-    for (part, payloads) in numbers(70_000).chunks(35_000).enumerate() {
+    // Mosquitto numbers messages as it queues them, so in one piece it would use an id twice at once.
+    for (part, payloads) in numbers(70_000).chunks(10_000).enumerate() {
         send(&broker, "plant/a", payloads);
-        running.wait_for("Message", (part + 1) * 35_000);
+        running.wait_for("Message", (part + 1) * 10_000);
     }
     running.restart();
     send(&broker, "plant/a", &["70000"]);

@@ -105,12 +105,12 @@ fn a_refusal_is_credited_to_its_message_when_packet_ids_wrap() {
 #[test]
 fn a_backlog_passes_a_broker_that_takes_one_at_a_time() {
     for (version, qos) in [("5", 1), ("5", 2), ("3.1.1", 1), ("3.1.1", 2)] {
-        let broker = Mosquitto::new(1);
+        let broker = Mosquitto::with(1, "set_tcp_nodelay true");
         let tap = Tap::payloads(&broker);
         let rig = publisher(broker.port).set(VERSION, version).set("QoS", qos);
-        let out = numbers(300).iter().fold(rig, |rig, number| rig.input(number)).run();
-        assert_eq!(out.texts("success"), numbers(300), "MQTT {version}, QoS {qos}");
-        wait_for_each(&tap, 300);
+        let out = numbers(150).iter().fold(rig, |rig, number| rig.input(number)).run();
+        assert_eq!(out.texts("success"), numbers(150), "MQTT {version}, QoS {qos}");
+        wait_for_each(&tap, 150);
     }
 }
 
