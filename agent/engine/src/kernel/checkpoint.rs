@@ -4,7 +4,7 @@ use weir_api::host::Need;
 use weir_store::Checkpoint;
 
 use super::safety::{Covered, Mark};
-use super::{DEAD_LETTER_QUEUE, Kernel};
+use super::{DEAD_LETTER_QUEUE, Kernel, NodeState};
 use crate::clock::{Clock, Millis};
 use crate::status::QueueKind;
 use crate::stored::META_KEY;
@@ -42,6 +42,9 @@ impl Kernel {
     /// The time of the next checkpoint, or of the next look at whether one is due.
     pub fn checkpoint_due(&self, now: Millis) -> Option<Millis> {
         let since = self.changed_since?;
+        if self.nodes.iter().any(|node| self.waits_in_vain(node)) {
+            return Some(0);
+        }
         let is_in_flight = || self.queues.iter().any(|queue| queue.unsynced_waiting + queue.unsynced_leased > 0);
         let periodic = match since + EARLIEST {
             earliest if now >= earliest && is_in_flight() => (now + LOOK_AGAIN).min(since + LATEST),
@@ -55,7 +58,10 @@ impl Kernel {
     pub fn hasten(&mut self, node: usize, mark: Mark, need: Need, clock: Clock) {
         let by = match need {
             Need::Since(commit) => clock.at(commit) + ACKNOWLEDGE_WITHIN,
-            Need::Now if self.is_flowing(node) => clock.now() + DELIVERY_GRACE,
+            Need::Now if self.is_flowing(node) => {
+                self.nodes[node].urged = Some(mark);
+                clock.now() + DELIVERY_GRACE
+            }
             Need::Now => 0,
         };
         self.need_by(mark, by);
@@ -119,6 +125,16 @@ impl Kernel {
     fn is_flowing(&self, node: usize) -> bool {
         let downstream = &self.nodes[node].wiring.downstream;
         !downstream.iter().any(|&queue| self.is_stalled(queue) || self.queues[queue].has_backlog())
+    }
+
+    /// Whether a sender waits for a delivery although all of its items rest with workers, as in a merge bin.
+    fn waits_in_vain(&self, source: &NodeState) -> bool {
+        let rests = |&queue: &usize| {
+            let queue = &self.queues[queue];
+            let tasks = &self.nodes[queue.spec.destination].tasks;
+            queue.unsynced_waiting == 0 && tasks.iter().all(|leases| leases.len() == leases.held())
+        };
+        source.urged.is_some_and(|mark| !self.is_safe(mark)) && source.wiring.downstream.iter().all(rests)
     }
 
     /// Whether nothing is taking items from a queue.

@@ -87,6 +87,8 @@ pub struct NodeState {
     pub fault: Option<String>,
     /// When its wait for room forces a checkpoint.
     spill_at: Option<Millis>,
+    /// The last commit that its sender could not go on without.
+    urged: Option<Mark>,
     /// Until when a retry has paused it.
     paused_until: Millis,
     hunt: Option<take::Hunt>,
@@ -257,6 +259,7 @@ impl NodeState {
             behind: tasks,
             fault: None,
             spill_at: None,
+            urged: None,
             paused_until: 0,
             hunt: None,
             turn: 0,

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
-use weir_api::host::{Spool, StateChanges, Step};
+use weir_api::host::{Need, Spool, StateChanges, Step};
 use weir_api::prelude::*;
 use weir_store::sim::SyncKind;
 use weir_store::{Options, Page, SimDisk, Store};
@@ -17,7 +17,7 @@ use weir_store::{Options, Page, SimDisk, Store};
 use super::checkpoint::Cut;
 use super::{Kernel, Mark, Recalled, TaskId};
 use crate::check::{Catalog, check};
-use crate::clock::Millis;
+use crate::clock::{Clock, Millis};
 use crate::plan::Plan;
 use crate::stored::{self, BlobSpool};
 
@@ -355,4 +355,17 @@ fn the_same_power_cuts_lose_data_when_a_sync_is_removed() {
     for kind in [SyncKind::Segment, SyncKind::Blob, SyncKind::Directory] {
         assert!((0..50).any(|seed| run(seed, &[kind]).is_err()), "nothing noticed the missing {kind:?} syncs");
     }
+}
+
+#[test]
+fn a_waiting_sender_gets_its_checkpoint_once_its_items_rest_in_a_bin() {
+    let mut process = Process::start(&SimDisk::new(0)).unwrap();
+    let mark = process.commit(FILE, vec![Step::Send(Item::new(), Actor::SUCCESS)], StateChanges::new());
+    process.kernel.hasten(FILE, mark, Need::Now, Clock::resume(0));
+    assert!(process.kernel.checkpoint_due(0) > Some(0));
+    let mut taken = Vec::new();
+    process.kernel.take(task(FORWARD), 1, &mut taken, 0);
+    assert!(process.kernel.checkpoint_due(0) > Some(0));
+    process.commit(FORWARD, vec![Step::Hold(taken[0].ticket())], StateChanges::new());
+    assert_eq!(process.kernel.checkpoint_due(0), Some(0));
 }
