@@ -11,6 +11,8 @@ use tokio::time::Instant;
 
 /// Fewer messages than this say too little about their pace.
 const BURST: usize = 8;
+/// A prompt refill of this many shows that the broker was waiting, even if its window has shrunk since.
+const BACKLOG: usize = 16;
 /// The shortest silence after a burst that looks like a stall.
 const QUIET: Duration = Duration::from_millis(5);
 /// A silence that looks like a stall after any number of messages.
@@ -44,6 +46,8 @@ struct Experiment {
     began: Instant,
     count: usize,
     time: Duration,
+    /// How many have come since.
+    refill: usize,
 }
 
 impl Window {
@@ -51,10 +55,18 @@ impl Window {
         self.arrivals.push_back((now, count));
         self.outstanding += count;
         if let Some(late) = self.experiment.take_if(|experiment| now - experiment.began > experiment.time) {
-            (self.believed, self.disproved) = (None, self.disproved.max(late.count));
+            self.believed = None;
+            if late.refill < BACKLOG {
+                self.disproved = self.disproved.max(late.count);
+            }
         } else if let Some(prompt) = self.experiment.take_if(|experiment| self.outstanding >= experiment.count) {
             self.believed.get_or_insert((now - prompt.began) * 2 + SLACK);
             (self.peak, self.disproved) = (prompt.count, 0);
+        } else if let Some(running) = &mut self.experiment {
+            running.refill += count;
+            if running.refill >= BACKLOG {
+                self.disproved = 0;
+            }
         }
         if self.outstanding > self.peak {
             (self.peak, self.believed) = (self.outstanding, None);
@@ -69,7 +81,7 @@ impl Window {
         {
             let after_silence = || (now - last) / 2 + PER_MESSAGE * self.outstanding as u32;
             if let Some(time) = self.at_believed_window().or((now >= quiet_from).then(after_silence)) {
-                self.experiment = Some(Experiment { began: now, count: self.outstanding, time });
+                self.experiment = Some(Experiment { began: now, count: self.outstanding, time, refill: 0 });
             }
         }
         self.outstanding -= count;
@@ -157,6 +169,14 @@ mod tests {
     fn a_window_that_was_once_overrun_is_learnt_again() {
         let (passed, _) = play(|step| if step < 10 { 5000 } else { 20 }, 250, |_| 1000);
         assert!(passed > 20 * 6000, "{passed} messages");
+    }
+
+    #[test]
+    fn a_window_that_keeps_changing_is_not_waited_out() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let limits: Vec<_> = (0..2000).map(|_| 20 * random.usize(1..6)).collect();
+        let (passed, _) = play(|step| limits[step as usize / 10], 250, |_| 1000);
+        assert!(passed > 20 * 4000, "{passed} messages");
     }
 
     #[test]

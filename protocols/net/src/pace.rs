@@ -18,6 +18,7 @@ use std::{
     time::Duration,
 };
 
+use socket2::SockRef;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
@@ -152,8 +153,14 @@ impl AsyncWrite for Paced {
         outcome
     }
 
+    /// A write makes Linux delay its TCP acknowledgements, hoping to send them with the next. A peer that uses Nagle's
+    /// algorithm, as Mosquitto does, would then keep back all but its first small message for 40 ms.
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+        Poll::Ready(match &self.socket {
+            Some(Socket::Watched(stream)) => SockRef::from(stream).set_tcp_quickack(true),
+            Some(Socket::Timed(stream)) => SockRef::from(stream).set_tcp_quickack(true),
+            None => Ok(()),
+        })
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
