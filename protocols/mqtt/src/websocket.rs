@@ -127,15 +127,14 @@ impl AsyncRead for WebSocket {
                     continue;
                 }
                 Some((CLOSE, ..)) => return Poll::Ready(Ok(())),
+                Some((PING | PONG, head, length @ ..126)) if head + length as usize > this.input.len() => {}
                 Some((operation @ (PING | PONG), head, length @ ..126)) => {
-                    if head + length as usize <= this.input.len() {
-                        let frame = this.input.split_to(head + length as usize);
-                        // A peer that pings without reading gets no more answers than fit.
-                        if operation == PING && this.output.len() < 2 * PIECE {
-                            this.put_frame(PONG, &frame[head..])?;
-                        }
-                        continue;
+                    let frame = this.input.split_to(head + length as usize);
+                    // A peer that pings without reading gets no more answers than fit.
+                    if operation == PING && this.output.len() < 2 * PIECE {
+                        this.put_frame(PONG, &frame[head..])?;
                     }
+                    continue;
                 }
                 Some(_) => return Poll::Ready(Err(io::Error::other("the server sent a WebSocket frame out of place"))),
                 None => {}
