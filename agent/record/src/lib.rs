@@ -17,6 +17,7 @@ mod record;
 mod scalar;
 mod schema;
 mod shapes;
+mod spill;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -31,6 +32,7 @@ pub use reader::{Decoder, Reader, ReaderService, RecordReader, Records, Schemas,
 pub use record::Record;
 pub use schema::{Field, MAX_FIELDS, Schema, Type};
 pub use shapes::Filler;
+pub use spill::{Sorted, Sorter};
 pub use value::{Text, Value};
 pub use writer::{Encoder, Layout, RecordIo, RecordSet, RecordWriter, Writer, WriterService};
 
