@@ -3,6 +3,7 @@ use std::net::{Ipv4Addr, TcpStream};
 
 use bytes::BytesMut;
 use rumqttc::{Connect, Packet, Publish, QoS, mqttbytes};
+use socket2::SockRef;
 
 use crate::PATIENCE;
 
@@ -63,6 +64,8 @@ impl Publisher {
                 Err(mqttbytes::Error::InsufficientBytes(_)) => {}
                 packet => return packet.expect("the broker speaks MQTT"),
             }
+            // Mosquitto keeps further answers back until TCP has confirmed the first, which may take 40 ms.
+            SockRef::from(&self.socket).set_tcp_quickack(true).expect("socket options");
             let mut buffer = [0; 4096];
             let length = self.socket.read(&mut buffer).expect("the broker answers");
             assert!(length > 0, "the broker closed the connection");
