@@ -7,6 +7,21 @@ use weir_syslog::{MAX_PRIORITY, Message, without_line_ending};
 
 use crate::ListenSyslog;
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
+/// The attributes whose values are parts of the message.
+const FIELDS: [&str; 10] = [
+    "syslog.priority",
+    "syslog.version",
+    "syslog.timestamp",
+    "syslog.hostname",
+    "syslog.body",
+    "syslog.app_name",
+    "syslog.proc_id",
+    "syslog.msg_id",
+    "syslog.structured_data",
+    "syslog.msg",
+];
+
 /// How messages are read, whatever brings them.
 pub struct Format {
     pub dialect: Dialect,
@@ -26,6 +41,7 @@ pub struct Inbox<'a> {
     format: &'a Format,
     sender: Option<IpAddr>,
     shared: Attributes,
+    fields: Attributes,
     joined: Vec<u8>,
     joined_count: usize,
     uncommitted: usize,
@@ -37,7 +53,11 @@ impl<'a> Inbox<'a> {
         if format.dialect != Dialect::Cpp {
             shared.set("mime.type", "text/plain");
         }
-        Self { intake, format, sender: None, shared, joined: Vec::new(), joined_count: 0, uncommitted: 0 }
+        if format.parse {
+            shared.set("syslog.valid", "true");
+        }
+        let fields = FIELDS.into_iter().map(|name| (name, "")).collect();
+        Self { intake, format, sender: None, shared, fields, joined: Vec::new(), joined_count: 0, uncommitted: 0 }
     }
 
     /// Says who sends the messages that follow.
@@ -64,7 +84,7 @@ impl<'a> Inbox<'a> {
             return;
         }
         let mut item = self.item(message);
-        if parse && describe(&mut item, &charset.decode(message), dialect).is_none() {
+        if parse && describe(&mut item, &self.fields, &charset.decode(message), dialect).is_none() {
             return self.reject(item, "the message follows neither RFC 5424 nor RFC 3164");
         }
         self.intake.push(item, ListenSyslog::SUCCESS);
@@ -114,7 +134,7 @@ impl<'a> Inbox<'a> {
 }
 
 /// Sets the attributes of a message, unless the dialect finds it invalid.
-fn describe(item: &mut Item, text: &str, dialect: Dialect) -> Option<()> {
+fn describe(item: &mut Item, fields: &Attributes, text: &str, dialect: Dialect) -> Option<()> {
     let message = Message::parse(text.as_bytes())?;
     let details = if dialect == Dialect::Java { None } else { message.details(text.as_bytes()) };
     let valid = match dialect {
@@ -124,35 +144,28 @@ fn describe(item: &mut Item, text: &str, dialect: Dialect) -> Option<()> {
     };
     valid.then_some(())?;
 
+    let is_cpp = dialect == Dialect::Cpp;
+    let mut words = details.as_ref().map_or(&message.body, |details| &details.text).clone();
+    // RFC 5424 marks UTF-8 with a byte order mark, which is no part of the text.
+    if dialect == Dialect::Native && details.is_some() && text[words.clone()].starts_with(BYTE_ORDER_MARK) {
+        words.start += BYTE_ORDER_MARK.len_utf8();
+    }
+    let (severity, facility) = (message.severity(), message.facility());
+    let parts: [_; FIELDS.len()] = [
+        Some(message.priority_digits),
+        message.version,
+        message.timestamp.or(is_cpp.then_some(0..0)),
+        Some(message.hostname).filter(|name| is_cpp || &text[name.clone()] != "-"),
+        (!is_cpp).then_some(message.body),
+        details.as_ref().map(|details| details.app_name.clone()),
+        details.as_ref().map(|details| details.proc_id.clone()),
+        details.as_ref().map(|details| details.msg_id.clone()),
+        details.map(|details| details.structured_data),
+        (dialect != Dialect::Java).then_some(words),
+    ];
     let mut number = itoa::Buffer::new();
-    item.set("syslog.priority", &text[message.priority_digits.clone()]);
-    item.set("syslog.severity", number.format(message.severity()));
-    item.set("syslog.facility", number.format(message.facility()));
-    if let Some(version) = message.version {
-        item.set("syslog.version", &text[version]);
-    }
-    if message.timestamp.is_some() || dialect == Dialect::Cpp {
-        item.set("syslog.timestamp", &text[message.timestamp.unwrap_or_default()]);
-    }
-    let hostname = &text[message.hostname];
-    if hostname != "-" || dialect == Dialect::Cpp {
-        item.set("syslog.hostname", hostname);
-    }
-    let body = &text[message.body];
-    if dialect != Dialect::Cpp {
-        item.set("syslog.body", body);
-    }
-    if let Some(details) = details {
-        item.set("syslog.app_name", &text[details.app_name]);
-        item.set("syslog.proc_id", &text[details.proc_id]);
-        item.set("syslog.msg_id", &text[details.msg_id]);
-        item.set("syslog.structured_data", &text[details.structured_data]);
-        let words = &text[details.text];
-        // RFC 5424 marks UTF-8 with a byte order mark, which is no part of the text.
-        item.set("syslog.msg", words.strip_prefix('\u{feff}').filter(|_| dialect == Dialect::Native).unwrap_or(words));
-    } else if dialect != Dialect::Java {
-        item.set("syslog.msg", body);
-    }
-    item.set("syslog.valid", "true");
+    item.set("syslog.severity", number.format(severity));
+    item.set("syslog.facility", number.format(facility));
+    item.set_parts(fields, text, parts.into_iter());
     Some(())
 }

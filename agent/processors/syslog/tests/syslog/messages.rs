@@ -54,9 +54,10 @@ fn every_priority_is_parsed_in_every_dialect() {
 #[test]
 fn a_malformed_message_is_kept_with_its_reason_and_its_neighbours_flow() {
     let listening = Listening::start(rig("TCP").unwired("invalid"));
-    listening.stream(format!("{}\nnonsense\n<192>1 - h a - - - x\n{}\r\n99 <13>cut", message(1), message(2)));
+    listening.stream(format!("{}\nnonsense\n<192>1 - h a - - - x\n{}\r\n99 <13>cut", message("\u{feff}1"), message(2)));
     assert_eq!(listening.texts(2), ["1", "2"]);
     let outputs = listening.running.stop();
+    assert!(outputs.dead_letters().iter().all(|letter| letter.attribute("syslog.valid") == "false"));
     let letters: Vec<_> = outputs.dead_letters().iter().map(|letter| letter.text()).collect();
     assert_eq!(letters, ["nonsense", "<192>1 - h a - - - x", "<13>cut"]);
     assert!(outputs.dead_letters()[0].attribute("dead.letter.reason").contains("RFC 5424"));
