@@ -63,13 +63,16 @@ impl<'a> Survey<'a> {
         let entries = self.list(directory);
         let is_packed = |entry: &&Entry| {
             let plain = PACKED_ENDINGS.iter().find_map(|ending| entry.name.strip_suffix(ending));
-            plain.is_some_and(|plain| {
-                names::is_rotated(&log_name, plain) && entries.iter().all(|other| other.name != plain)
-            })
+            plain.is_some_and(|plain| names::is_rotated(&log_name, plain))
         };
-        let is_unreadable = |mut body: Body| body.modified() >= since && (!body.gzipped || body.size().is_err());
+        let is_unreadable = |path: &Path, mut body: Body| {
+            let length = body.metadata.len();
+            let fails = body.modified() >= since && (!body.gzipped || body.size().is_err());
+            // A compressor may be at work. It removes its input only after its last write.
+            fails && !path.with_extension("").exists() && body.refresh().is_ok() && body.metadata.len() == length
+        };
         let packed = entries.iter().filter(is_packed).map(|entry| entry.path.clone());
-        packed.filter(|path| Body::open(path).is_ok_and(is_unreadable)).collect()
+        packed.filter(|path| Body::open(path).is_ok_and(|body| is_unreadable(path, body))).collect()
     }
 
     /// The files beside `log` that have one of the usual rotated names, or with `by_pattern` one that the flow gives.
