@@ -9,6 +9,9 @@ use std::thread;
 use crate::{PATIENCE, command};
 
 const CLASS_PATH_GOAL: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath";
+/// Older Hadoop jars ask for a file that the JDK has not had since Java 9.
+const EXCLUSIONS: &str =
+    "<exclusions><exclusion><groupId>jdk.tools</groupId><artifactId>*</artifactId></exclusion></exclusions>";
 
 /// A small Java program and the jars that it needs.
 ///
@@ -118,7 +121,7 @@ fn pom(artifacts: &[&str]) -> String {
     let dependency = |artifact: &&str| {
         let parts = ["groupId", "artifactId", "version", "classifier"].into_iter().zip(artifact.split(':'));
         let elements: String = parts.map(|(tag, value)| format!("<{tag}>{value}</{tag}>")).collect();
-        format!("<dependency>{elements}</dependency>\n")
+        format!("<dependency>{elements}{EXCLUSIONS}</dependency>\n")
     };
     let dependencies: String = artifacts.iter().map(dependency).collect();
     format!(
