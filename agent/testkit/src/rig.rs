@@ -82,6 +82,13 @@ impl Rig {
         self
     }
 
+    /// Gives dynamic properties to the service of a property.
+    #[must_use]
+    pub fn service_dynamic(mut self, property: &str, dynamic: &[(&str, &str)]) -> Self {
+        self.settings[property]["dynamic"] = dynamic.iter().copied().collect();
+        self
+    }
+
     /// Leaves a route unconnected, as a native flow may.
     #[must_use]
     pub fn unwired(mut self, route: &str) -> Self {
