@@ -31,6 +31,11 @@ impl Error {
         Self::new(format!("{what}: {self}"))
     }
 
+    /// The cause, without its position.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
     /// For a parse error, the character where it was found, counted from 1.
     pub fn position(&self) -> Option<usize> {
         self.0.position

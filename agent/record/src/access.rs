@@ -1,13 +1,13 @@
 //! Where schemas come from, and what is said about them beside the content: NiFi's access and write strategies.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use weir_api::prelude::*;
 use weir_api::{Property, Subject};
 
-use crate::{Encoder, Formats, Schema, WriterService};
+use crate::{Encoder, Formats, Schema, Type, WriterService};
 
 /// How many schemas that came in attributes are kept parsed.
 const PARSED_SCHEMAS: usize = 64;
@@ -79,7 +79,7 @@ impl GivenSchema {
                 ("Schema Name", self.schema_name, Origin::Registry(registry.or_blame("Schema Registry")?))
             }
         };
-        let mut source = SchemaSource { expression, origin };
+        let mut source = SchemaSource { expression, origin, part: None };
         if source.expression.constant().is_some() {
             source.origin = Origin::Constant(source.get(&NoAttributes).or_blame(property)?);
         }
@@ -92,6 +92,8 @@ impl GivenSchema {
 pub struct SchemaSource {
     expression: Expr,
     origin: Origin,
+    /// The field whose records are meant, if the schema describes a document around them.
+    part: Option<Arc<str>>,
 }
 
 #[derive(Clone)]
@@ -103,10 +105,30 @@ enum Origin {
 
 impl SchemaSource {
     pub fn constant(schema: Arc<Schema>) -> Self {
-        Self { expression: Expr::parse("").expect("the empty text is an expression"), origin: Origin::Constant(schema) }
+        let expression = Expr::parse("").expect("the empty text is an expression");
+        Self { expression, origin: Origin::Constant(schema), part: None }
+    }
+
+    /// Gives the schema of the records in the outermost field of this name, in place of the whole.
+    pub fn narrowed_to(mut self, field: &str) -> Result<Self> {
+        self.part = Some(field.into());
+        if let Origin::Constant(_) = self.origin { self.get(&NoAttributes).map(Self::constant) } else { Ok(self) }
     }
 
     pub fn get(&self, attributes: &dyn Subject) -> Result<Arc<Schema>> {
+        let whole = self.whole(attributes)?;
+        let Some(part) = &self.part else { return Ok(whole) };
+        let mut pending = VecDeque::from([&whole]);
+        while let Some(schema) = pending.pop_front() {
+            if let Some(found) = schema.field(part).and_then(|field| records_in(&field.kind)) {
+                return Ok(Arc::clone(found));
+            }
+            pending.extend(schema.fields().iter().filter_map(|field| records_in(&field.kind)));
+        }
+        Err(Error::invalid(format!("the schema has no field `{part}` that holds records")))
+    }
+
+    fn whole(&self, attributes: &dyn Subject) -> Result<Arc<Schema>> {
         let text = || match self.expression.text(attributes)? {
             empty if empty.trim().is_empty() => {
                 Err(Error::invalid(format!("there is no schema: `{}` is empty", self.expression.expression().source())))
@@ -133,6 +155,14 @@ impl SchemaSource {
             }
         }
     }
+}
+
+fn records_in(kind: &Type) -> Option<&Arc<Schema>> {
+    kind.options().iter().find_map(|option| match option {
+        Type::Record(schema) => Some(schema),
+        Type::Array(element) => records_in(element),
+        _ => None,
+    })
 }
 
 /// The schema properties of every writer.

@@ -1,9 +1,12 @@
 //! Values to JSON and back.
 
 use weir_api::Result;
-use weir_expr::json::{Json, write_string};
+use weir_expr::json::{Json, Reader, write_string};
 
 use crate::{Formats, Record, Schema, Value};
+
+/// The most values of one record, at all levels. A value in memory is up to sixteen times the size of its JSON.
+const MAX_VALUES: usize = 2_000_000;
 
 /// Which fields without a value are left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, weir_api::Choice)]
@@ -129,6 +132,65 @@ pub fn to_value(json: &Json<'_>) -> Result<Value> {
     })
 }
 
+/// Reads one value, with nothing but white space around it. Objects become untyped records.
 pub fn parse(text: &str) -> Result<Value> {
-    to_value(&Json::parse(text)?)
+    let mut value = Value::Missing;
+    parse_into(text, &mut value).map(|()| value)
+}
+
+/// Like [`parse`], in the buffers that `value` has. It allocates nothing if the last text had the same shape.
+pub fn parse_into(text: &str, value: &mut Value) -> Result<()> {
+    Ok(Reader::document(text, |reader| ValueParser::new(usize::MAX).value(reader, value))?)
+}
+
+/// Reads the JSON of one record straight into values.
+pub struct ValueParser {
+    longest_string: usize,
+    values: usize,
+}
+
+impl ValueParser {
+    #[inline]
+    pub fn new(longest_string: usize) -> Self {
+        Self { longest_string, values: 0 }
+    }
+
+    /// `reader` stands on an object.
+    pub fn record(&mut self, reader: &mut Reader<'_>, record: &mut Record) -> Result<(), weir_expr::Error> {
+        let mut filler = record.fill();
+        reader.members(|reader, name| self.value(reader, filler.field(&name)))?;
+        filler.finish().map_err(|error| reader.refuse(error))
+    }
+
+    #[inline]
+    pub fn value(&mut self, reader: &mut Reader<'_>, value: &mut Value) -> Result<(), weir_expr::Error> {
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(reader.refuse(format_args!("it has more than {MAX_VALUES} values")));
+        }
+        match reader.peek() {
+            Some(b'"') => match reader.string()? {
+                text if text.len() <= self.longest_string => value.set_str(&text),
+                _ => return Err(reader.refuse("a string is longer than `Max String Length`")),
+            },
+            Some(b'-' | b'0'..=b'9') => *value = Value::number(reader.number()?),
+            Some(b'{') => self.record(reader, value.make_record())?,
+            Some(b'[') => self.array(reader, value.make_array())?,
+            _ => *value = reader.word()?.into(),
+        }
+        Ok(())
+    }
+
+    fn array(&mut self, reader: &mut Reader<'_>, elements: &mut Vec<Value>) -> Result<(), weir_expr::Error> {
+        let mut count = 0;
+        reader.entries(b']', |reader| {
+            if count == elements.len() {
+                elements.push(Value::Missing);
+            }
+            count += 1;
+            self.value(reader, &mut elements[count - 1])
+        })?;
+        elements.truncate(count);
+        Ok(())
+    }
 }

@@ -307,6 +307,7 @@ impl RecordIo {
 
 impl Reader {
     /// Replaces an item's content with what `change` writes for each of its records, and returns how many it read.
+    /// An invalid item keeps its content, and gets the cause in `record.error.message`.
     pub fn rewrite(
         &mut self,
         writer: &Writer,
@@ -314,11 +315,18 @@ impl Reader {
         mut change: impl FnMut(&mut Record, &Item, &mut RecordSet<'_>) -> Result<()>,
     ) -> Result<u64> {
         let input = item.clone();
-        writer.attempt(|| {
-            let mut records = self.open(&input)?;
+        let content = input.content();
+        let outcome = writer.attempt(|| {
+            let mut records = self.open_content(&content, &input, false)?;
             let mut set = writer.begin(&input, &records.schema)?;
             records.each(|record| change(record, &input, &mut set))?;
             set.finish(item).map(|()| records.count)
+        });
+        outcome.inspect_err(|error| {
+            *item = input;
+            if error.kind() == weir_api::ErrorKind::Invalid {
+                item.set("record.error.message", error.to_string());
+            }
         })
     }
 }

@@ -9,7 +9,7 @@ mod write;
 use std::borrow::Cow;
 
 pub use pick::{Key, Picker};
-pub use read::{MAX_DEPTH, validate};
+pub use read::{MAX_DEPTH, Reader, validate};
 pub(crate) use read::{escaped_char, unicode_escape};
 pub use write::write_string;
 

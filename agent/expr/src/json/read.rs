@@ -18,23 +18,40 @@ pub fn validate(text: &str) -> Result<()> {
     Reader::document(text, Reader::skip)
 }
 
-/// Between calls it stands on a token, never on white space.
-pub(super) struct Reader<'a> {
+/// Reads JSON token by token. Between calls it stands on a token, never on white space.
+pub struct Reader<'a> {
     text: &'a str,
+    /// The next byte. After an error, it is where reading stopped.
     pub at: usize,
     depth: usize,
 }
 
 impl<'a> Reader<'a> {
+    /// Stands at the start of `text`.
+    #[inline]
+    pub fn new(text: &'a str) -> Self {
+        Self { text, at: 0, depth: 0 }
+    }
+
+    /// Reads a text that has one value, with `read`.
     pub fn document<T>(text: &'a str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let mut reader = Self { text, at: 0, depth: 0 };
-        reader.at = if text.starts_with('\u{feff}') { 3 } else { 0 };
+        let mut reader = Self::new(text);
+        reader.byte_order_mark();
         reader.skip_spaces();
         let value = read(&mut reader)?;
         reader.skip_spaces();
         if reader.peek().is_some() { Err(reader.expected("the end")) } else { Ok(value) }
     }
 
+    /// Steps over a byte order mark, if there is one.
+    #[inline]
+    pub fn byte_order_mark(&mut self) -> bool {
+        let found = self.text[self.at..].starts_with('\u{feff}');
+        self.at += if found { 3 } else { 0 };
+        found
+    }
+
+    /// The next byte, which tells the kind of a value.
     #[inline]
     pub fn peek(&self) -> Option<u8> {
         self.text.as_bytes().get(self.at).copied()
@@ -47,24 +64,34 @@ impl<'a> Reader<'a> {
         found
     }
 
+    /// Steps over white space.
     #[inline]
-    fn skip_spaces(&mut self) {
+    pub fn skip_spaces(&mut self) {
         while matches!(self.peek(), Some(b' ' | b'\n' | b'\r' | b'\t')) {
             self.at += 1;
         }
     }
 
+    /// Steps over white space, and then over `byte` if it is there.
     #[inline]
-    fn punctuation(&mut self, byte: u8) -> bool {
+    pub fn punctuation(&mut self, byte: u8) -> bool {
         self.skip_spaces();
         self.eat(byte)
     }
 
+    /// A fault of syntax at this place.
     #[cold]
-    fn expected(&self, what: &str) -> Error {
-        Error::new(format!("invalid JSON: expected {what}")).at(self.text, self.at)
+    pub fn expected(&self, what: &str) -> Error {
+        self.refuse(format_args!("invalid JSON: expected {what}"))
     }
 
+    /// Any fault at this place.
+    #[cold]
+    pub fn refuse(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(cause.to_string()).at(self.text, self.at)
+    }
+
+    /// Reads any value.
     pub fn value(&mut self) -> Result<Json<'a>> {
         match self.peek() {
             Some(b'{') => self.object(),
@@ -79,6 +106,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Checks any value, and steps over it.
     pub fn skip(&mut self) -> Result<()> {
         match self.peek() {
             Some(b'{') => self.members(|reader, _| reader.skip()),
@@ -141,8 +169,9 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Reads a string.
     #[inline]
-    fn string(&mut self) -> Result<Cow<'a, str>> {
+    pub fn string(&mut self) -> Result<Cow<'a, str>> {
         if !self.eat(b'"') {
             return Err(self.expected("a string"));
         }
@@ -168,8 +197,9 @@ impl<'a> Reader<'a> {
         if self.eat(b'"') { Ok(out) } else { Err(self.expected("the string's closing quote")) }
     }
 
+    /// Reads a number's spelling.
     #[inline]
-    fn number(&mut self) -> Result<&'a str> {
+    pub fn number(&mut self) -> Result<&'a str> {
         let start = self.at;
         self.eat(b'-');
         let mut valid = self.eat(b'0') || self.digits();
@@ -192,7 +222,9 @@ impl<'a> Reader<'a> {
         self.at > start
     }
 
-    fn word(&mut self) -> Result<Option<bool>> {
+    /// Reads `true`, `false` or `null`.
+    #[inline]
+    pub fn word(&mut self) -> Result<Option<bool>> {
         let words = [("true", Some(true)), ("false", Some(false)), ("null", None)];
         let found = words.into_iter().find(|(word, _)| self.text[self.at..].starts_with(word));
         let (word, value) = found.ok_or_else(|| self.expected("a value"))?;
