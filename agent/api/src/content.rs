@@ -2,10 +2,10 @@
 
 use std::any::Any;
 use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Cursor, Read, Seek, Write};
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 
 /// Content above this size lives in a file and is never whole in memory.
 pub const LARGE_CONTENT: usize = 512 * 1024;
@@ -20,8 +20,13 @@ pub enum Content {
 /// Content in a file. The engine implements this.
 pub trait LargeContent: Any + Send + Sync {
     fn size(&self) -> u64;
-    fn open(&self) -> io::Result<Box<dyn Read + Send>>;
+    fn open(&self) -> io::Result<Box<dyn Seekable>>;
 }
+
+/// Reads content from any position.
+pub trait Seekable: BufRead + Seek + Send {}
+
+impl<T: BufRead + Seek + Send> Seekable for T {}
 
 /// Where large content is written. The engine implements this.
 pub trait Spool: Send + Sync {
@@ -45,8 +50,13 @@ impl Content {
     }
 
     pub fn reader(&self) -> io::Result<Box<dyn Read + Send>> {
+        Ok(self.seekable()?)
+    }
+
+    /// For formats with an index. Large content is unpacked 256 KiB at a time, so a far jump costs that much.
+    pub fn seekable(&self) -> io::Result<Box<dyn Seekable>> {
         match self {
-            Self::Memory(bytes) => Ok(Box::new(bytes.clone().reader())),
+            Self::Memory(bytes) => Ok(Box::new(Cursor::new(bytes.clone()))),
             Self::Large(file) => file.open(),
         }
     }

@@ -21,7 +21,7 @@ mod state;
 
 pub use attributes::Attributes;
 pub use batch::Batch;
-pub use content::{Content, ContentWriter, Contents, LARGE_CONTENT};
+pub use content::{Content, ContentWriter, Contents, LARGE_CONTENT, Seekable};
 pub use descriptor::*;
 pub use error::{Classify, Error, ErrorKind, Result};
 pub use id::ItemId;

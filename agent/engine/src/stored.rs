@@ -1,12 +1,12 @@
 //! Items and the agent's own data, as the store keeps them.
 
 use std::any::Any;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use weir_api::host::{LargeContent, Origin, Spool, SpoolFile};
-use weir_api::{Content, Item, ItemId};
+use weir_api::{Content, Item, ItemId, Seekable};
 use weir_store::{Blob, BlobWriter, Blobs, Record, Records};
 
 use crate::Error;
@@ -93,7 +93,7 @@ impl LargeContent for Stored {
         self.0.reference().len
     }
 
-    fn open(&self) -> io::Result<Box<dyn Read + Send>> {
+    fn open(&self) -> io::Result<Box<dyn Seekable>> {
         Ok(Box::new(self.0.reader()?))
     }
 }

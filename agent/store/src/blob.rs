@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -260,7 +260,14 @@ impl Blob {
         self.note_damage(file.read_at(0, &mut header))?;
         // The chunks have checksums of their own, so only the version matters.
         format::check_header(&name, &header).map_err(io::Error::other)?;
-        Ok(BlobReader { blob: self.clone(), file, offset: HEADER_SIZE, decoded: 0, raw: Vec::new(), consumed: 0 })
+        Ok(BlobReader {
+            blob: self.clone(),
+            file,
+            offsets: vec![HEADER_SIZE],
+            position: 0,
+            raw: Vec::new(),
+            raw_start: 0,
+        })
     }
 
     /// Whether a reader has found it damaged since the store was opened.
@@ -330,45 +337,65 @@ impl Write for BlobWriter {
     }
 }
 
-/// Reads a blob in constant memory, checking each chunk before it hands out any of its bytes.
+/// Reads a blob a chunk at a time, checking each before it hands out any of its bytes.
 pub struct BlobReader {
     blob: Blob,
     file: Box<dyn DiskFile>,
-    offset: u64,
-    decoded: u64,
+    /// Where the chunks start in the file, as far as is known. All but the last hold [`CHUNK_SIZE`] bytes of content.
+    offsets: Vec<u64>,
+    position: u64,
     raw: Vec<u8>,
-    consumed: usize,
+    raw_start: u64,
 }
 
 impl BlobReader {
     fn read_chunk(&mut self) -> io::Result<()> {
-        let mut size = [0; 4];
-        self.file.read_at(self.offset, &mut size)?;
-        let size = u32::from_le_bytes(size);
-        if size as usize > 2 * CHUNK_SIZE {
-            return Err(format::damaged());
+        let index = (self.position / CHUNK_SIZE as u64) as usize;
+        while self.offsets.len() <= index + 1 {
+            let (offset, mut size) = (self.offsets[self.offsets.len() - 1], [0; 4]);
+            self.file.read_at(offset, &mut size)?;
+            let size = u32::from_le_bytes(size);
+            if size as usize > 2 * CHUNK_SIZE {
+                return Err(format::damaged());
+            }
+            self.offsets.push(offset + 4 + u64::from(size));
         }
-        let mut chunk = vec![0; size as usize];
-        self.file.read_at(self.offset + 4, &mut chunk)?;
-        self.consumed = 0;
-        self.blob.handle.blobs.0.codec.unseal(&chunk, &mut self.raw)?;
-        self.offset += 4 + u64::from(size);
-        self.decoded += self.raw.len() as u64;
-        Ok(())
+        let start = self.offsets[index] + 4;
+        let mut chunk = vec![0; (self.offsets[index + 1] - start) as usize];
+        self.file.read_at(start, &mut chunk)?;
+        self.raw_start = index as u64 * CHUNK_SIZE as u64;
+        self.blob.handle.blobs.0.codec.unseal(&chunk, &mut self.raw)
+    }
+
+    fn buffered(&self) -> Option<&[u8]> {
+        let start = usize::try_from(self.position.checked_sub(self.raw_start)?).ok()?;
+        self.raw.get(start..).filter(|rest| !rest.is_empty())
     }
 }
 
 impl BufRead for BlobReader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.consumed == self.raw.len() && self.decoded < self.blob.len {
-            let read = self.read_chunk();
-            self.blob.note_damage(read)?;
+        if self.position >= self.blob.len {
+            return Ok(&[]);
         }
-        Ok(&self.raw[self.consumed..])
+        let read = if self.buffered().is_none() { self.read_chunk() } else { Ok(()) };
+        self.blob.note_damage(read.and_then(|()| self.buffered().ok_or_else(format::damaged)))
     }
 
     fn consume(&mut self, amount: usize) {
-        self.consumed += amount;
+        self.position += amount as u64;
+    }
+}
+
+impl Seek for BlobReader {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let position = match target {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(distance) => self.blob.len.checked_add_signed(distance),
+            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }
 

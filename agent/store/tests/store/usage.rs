@@ -80,6 +80,32 @@ fn a_blob_lives_as_long_as_a_handle_or_a_record() {
 }
 
 #[test]
+fn a_blob_is_read_from_any_position() {
+    use std::io::{Seek, SeekFrom};
+
+    let store = open(&SimDisk::new(0), small());
+    let content: Vec<u8> = (0..200_000u32).flat_map(u32::to_le_bytes).collect();
+    let mut writer = store.blobs().create().unwrap();
+    writer.write_all(&content).unwrap();
+    let mut reader = writer.finish().unwrap().reader().unwrap();
+    let jumps = [
+        (SeekFrom::End(-8), 799_992),
+        (SeekFrom::Start(262_100), 262_100),
+        (SeekFrom::Current(-200), 262_000),
+        (SeekFrom::Start(524_288), 524_288),
+        (SeekFrom::Start(0), 0),
+        (SeekFrom::End(5), 800_005),
+    ];
+    for (jump, position) in jumps {
+        assert_eq!(reader.seek(jump).unwrap(), position as u64);
+        let mut read = Vec::new();
+        reader.by_ref().take(100).read_to_end(&mut read).unwrap();
+        assert!(read.iter().eq(content.iter().skip(position).take(100)), "{jump:?}");
+    }
+    assert!(reader.seek(SeekFrom::End(-800_001)).is_err());
+}
+
+#[test]
 fn the_real_disk_is_private_locked_and_keeps_data() {
     let parent = tempfile::tempdir().unwrap();
     let path = parent.path().join("data/store");
