@@ -1,6 +1,4 @@
 mod archive;
-mod attributes;
-mod bins;
 mod bundle;
 mod merger;
 #[cfg(test)]
@@ -9,6 +7,7 @@ mod tests;
 use std::num::NonZeroUsize;
 
 use weir_api::prelude::*;
+use weir_bins::{AttributeStrategy, Insertion};
 
 use self::merger::Merger;
 
@@ -143,28 +142,6 @@ enum Format {
     /// Not supported.
     #[choice(name = "FlowFile Tar, v1")]
     FlowFileV1,
-}
-
-#[derive(Choice, Clone, Copy, PartialEq)]
-enum AttributeStrategy {
-    /// Those that every item has, with the same value.
-    #[choice(name = "Keep Only Common Attributes")]
-    Common,
-    /// Those on which no two items disagree.
-    #[choice(name = "Keep All Unique Attributes")]
-    Unique,
-}
-
-#[derive(Choice, Clone, Copy, PartialEq)]
-enum Insertion {
-    /// At the end of the bin that it ends.
-    #[choice(name = "Last in Bin")]
-    Last,
-    /// At the start of the next bin.
-    #[choice(name = "First in New Bin")]
-    First,
-    /// In a bin of its own.
-    Isolated,
 }
 
 #[derive(Choice, Clone, Copy, PartialEq)]

@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use weir_api::ContentWriter;
 use weir_api::prelude::*;
+use weir_bins::{AttributeStrategy, Inheritance};
 
 use super::archive::{Tar, Zip};
-use super::attributes::Inheritance;
-use super::{AttributeStrategy, DelimiterStrategy, Format, MergeContent};
+use super::{DelimiterStrategy, Format, MergeContent};
 
 const LARGEST_DELIMITER_FILE: u64 = 1 << 20;
 
@@ -211,7 +212,11 @@ impl Bundle {
         let Some(inheritance) = self.inheritance else { return Ok(None) };
         let mime_type = self.mime_type.or(inheritance.common_mime_type()).unwrap_or(UNKNOWN_TYPE).to_owned();
         let count = inheritance.count;
-        let mut merged = inheritance.finish(self.extension);
+        let name = inheritance.first.get(if count == 1 { "filename" } else { "segment.original.filename" });
+        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_string().into();
+        let name = name.unwrap_or_else(now).into_owned() + self.extension;
+        let mut merged = inheritance.finish();
+        merged.set("filename", name);
         merged.set("mime.type", mime_type);
         merged.set_content(self.packer.finish()?);
         Ok(Some((merged, count)))

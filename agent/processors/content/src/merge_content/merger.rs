@@ -5,23 +5,20 @@ use std::time::Instant;
 
 use weir_api::ErrorKind;
 use weir_api::prelude::*;
+use weir_bins::{Bin, Bins, Load, Overflow, Reason, Rules, portions, run};
 
-use super::bins::{Bin, Bins, Entry, Reason};
 use super::bundle::{Bundle, Recipe};
 use super::{MergeContent, Strategy};
 
 const ITEMS_PER_RUN: usize = 1024;
-const ITEMS_PER_RECALL: usize = 512;
-const BYTES_PER_RECALL: u64 = 1 << 20;
-/// Items that were decided on stay in memory until the commit.
-const BYTES_PER_COMMIT: usize = 4 << 20;
 
 pub struct Merger {
     bins: Bins,
     recipe: Recipe,
     dialect: Dialect,
     defragment: bool,
-    keeps_originals: bool,
+    /// If anything keeps what is sent there.
+    original: Option<Route>,
     batch_size: Option<NonZeroUsize>,
     /// Of the current batch.
     taken: usize,
@@ -35,11 +32,7 @@ impl Worker for Merger {
         if should_flush || self.fill(1, session) == 0 {
             self.bins.close_those_with_minimums();
         }
-        self.bins.close_old_and_surplus();
-        if should_flush {
-            self.bins.flush();
-        }
-        for (bin, reason) in std::mem::take(&mut self.bins.ready) {
+        for (bin, reason) in self.bins.take_ready(should_flush) {
             session.commit();
             self.pass_on(bin, reason, session).await?;
         }
@@ -53,11 +46,24 @@ impl Worker for Merger {
 
 impl Merger {
     pub fn new(settings: MergeContent, setup: &mut Setup<'_>) -> Result<Self> {
+        let (dialect, defragment) = (setup.dialect(), settings.merge_strategy == Strategy::Defragment);
+        let most_entries = settings.maximum_entries.map_or(u64::MAX, |most| most.get() as u64);
+        let rules = Rules {
+            defragment,
+            needs_index: true,
+            correlation: settings.correlation_attribute_name.clone().filter(|_| !defragment || dialect == Dialect::Cpp),
+            termination: settings.bin_termination_check.clone().map(|check| (check, settings.insertion)),
+            count: settings.minimum_entries.get() as u64..=most_entries,
+            size: settings.minimum_group_size.0..=settings.maximum_group_size.map_or(u64::MAX, |size| size.0),
+            overflow: if dialect == Dialect::Java { Overflow::Wait } else { Overflow::Close },
+            maximum_bins: settings.maximum_bins.get(),
+            maximum_age: settings.max_bin_age,
+        };
         Ok(Self {
-            bins: Bins::new(&settings, setup.dialect()),
-            dialect: setup.dialect(),
-            defragment: settings.merge_strategy == Strategy::Defragment,
-            keeps_originals: setup.is_wired(MergeContent::ORIGINAL),
+            bins: Bins::new(rules),
+            dialect,
+            defragment,
+            original: Some(MergeContent::ORIGINAL).filter(|&route| setup.is_wired(route)),
             batch_size: settings.batch_size,
             taken: 0,
             recipe: Recipe::new(settings, setup)?,
@@ -69,7 +75,8 @@ impl Merger {
         let items = session.take(limit);
         let count = items.len();
         for item in items {
-            self.bins.offer(item, session);
+            let load = Load { count: 1, size: item.len(), kind: 0 };
+            self.bins.offer(item, load, session);
             self.taken = self.taken.wrapping_add(1);
             if self.batch_size.is_some_and(|batch_size| self.taken == batch_size.get()) {
                 self.bins.close_those_with_minimums();
@@ -83,9 +90,7 @@ impl Merger {
         let (mut merged, count) = match self.merge(&mut bin, session).await {
             Ok(Some(merged)) => merged,
             Ok(None) => return Ok(()),
-            Err(error) if error.kind() == ErrorKind::Invalid => {
-                return release(&bin.entries, session, |session, item| session.fail(item, error.clone())).await;
-            }
+            Err(error) if error.kind() == ErrorKind::Invalid => return bin.fail(error, session).await,
             Err(error) => return Err(error),
         };
         if self.dialect == Dialect::Cpp {
@@ -93,20 +98,11 @@ impl Merger {
         } else {
             merged.set("merge.count", count.to_string());
             merged.set("merge.bin.age", bin.started.elapsed().as_millis().to_string());
-            merged.set("merge.reason", reason.name());
+            merged.set("merge.reason", name(reason));
         }
         let id = merged.id();
         session.send(merged, MergeContent::MERGED);
-        if !self.keeps_originals {
-            bin.entries.iter().for_each(|entry| session.consume(entry.held));
-            return Ok(());
-        }
-        let uuid = (self.dialect != Dialect::Cpp).then(|| id.to_string());
-        let send = |session: &mut Session, mut item: Item| {
-            uuid.iter().for_each(|uuid| item.set("merge.uuid", uuid));
-            session.send(item, MergeContent::ORIGINAL);
-        };
-        release(&bin.entries, session, send).await
+        bin.retire(self.original, (self.dialect != Dialect::Cpp).then_some(id), session).await
     }
 
     /// Items that are at fault fail and leave the bin. An *invalid* error is the fault of all that remain.
@@ -116,16 +112,7 @@ impl Merger {
         }
         loop {
             let Some((mut bundle, is_sound)) = self.write(bin, session).await? else { return Ok(None) };
-            let mut rejected = std::mem::take(&mut bundle.rejected).into_iter().peekable();
-            if let Some((item, error)) = rejected.peek() {
-                if self.defragment {
-                    return Err(error.clone().context(format_args!("fragment {}", item.id())));
-                }
-                bin.entries.retain(|entry| {
-                    let guilty = rejected.next_if(|(item, _)| Held::from(item.clone()) == entry.held);
-                    guilty.map(|(item, error)| session.fail(item, error)).is_none()
-                });
-            }
+            bin.reject(std::mem::take(&mut bundle.rejected), self.defragment, session)?;
             if is_sound {
                 return run(bundle.is_slow, || bundle.finish()).await;
             }
@@ -151,35 +138,13 @@ impl Merger {
     }
 }
 
-async fn run<T: Send + 'static>(is_slow: bool, work: impl FnOnce() -> T + Send + 'static) -> T {
-    if is_slow { blocking(work).await } else { work() }
-}
-
-/// Divides a bin into portions that fit in memory.
-fn portions(mut entries: &[Entry]) -> impl Iterator<Item = Vec<Held>> {
-    std::iter::from_fn(move || {
-        let mut bytes = 0;
-        let fits = |entry: &&Entry| {
-            bytes += u64::from(entry.size);
-            bytes <= BYTES_PER_RECALL
-        };
-        let count = entries.iter().take(ITEMS_PER_RECALL).take_while(fits).count().max(1);
-        Some(entries.split_off(..count)?.iter().map(|entry| entry.held).collect())
-    })
-}
-
-/// Brings each item back, for `decide` to pass it on.
-async fn release(entries: &[Entry], session: &mut Session, decide: impl Fn(&mut Session, Item)) -> Result<()> {
-    let mut uncommitted = 0;
-    for held in portions(entries) {
-        if uncommitted > BYTES_PER_COMMIT {
-            session.commit();
-            uncommitted = 0;
-        }
-        for item in session.recall(&held).await? {
-            uncommitted += item.footprint();
-            decide(session, item);
-        }
+fn name(reason: Reason) -> &'static str {
+    match reason {
+        Reason::MaximumSize => "MAX_BYTES_THRESHOLD_REACHED",
+        Reason::MaximumEntries => "MAX_ENTRIES_THRESHOLD_REACHED",
+        Reason::Minimums => "MIN_THRESHOLDS_REACHED",
+        Reason::Age => "TIMEOUT",
+        Reason::Evicted => "BIN_MANAGER_FULL",
+        Reason::Terminated => "BIN_TERMINATION_SIGNAL",
     }
-    Ok(())
 }

@@ -1,14 +1,21 @@
 //! What a merged item inherits from its parts.
 
 use std::collections::BTreeMap;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use weir_api::prelude::*;
 
-use super::AttributeStrategy;
+#[derive(Choice, Clone, Copy, PartialEq)]
+pub enum AttributeStrategy {
+    /// Those that every item has, with the same value.
+    #[choice(name = "Keep Only Common Attributes")]
+    Common,
+    /// Those on which no two items disagree.
+    #[choice(name = "Keep All Unique Attributes")]
+    Unique,
+}
 
 pub struct Inheritance {
-    first: Item,
+    pub first: Item,
     merged: Item,
     pub count: usize,
     common: Attributes,
@@ -49,16 +56,13 @@ impl Inheritance {
         self.common.get("mime.type")
     }
 
-    /// The merged item, without content. Its `filename` ends in `extension`.
-    pub fn finish(self, extension: &str) -> Item {
+    /// The merged item, without content.
+    pub fn finish(self) -> Item {
         let mut merged = self.merged;
         merged.set_all(&self.common);
         for (name, value) in self.unique.iter().flatten() {
             value.iter().for_each(|value| merged.set(name, value));
         }
-        let name = self.first.get(if self.count == 1 { "filename" } else { "segment.original.filename" });
-        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_string().into();
-        merged.set("filename", name.unwrap_or_else(now).into_owned() + extension);
         merged
     }
 }

@@ -2,11 +2,58 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use weir_api::prelude::*;
 
-use super::{Insertion, MergeContent, Strategy};
+#[derive(Choice, Clone, Copy, PartialEq)]
+pub enum Insertion {
+    /// At the end of the bin that it ends.
+    #[choice(name = "Last in Bin")]
+    Last,
+    /// At the start of the next bin.
+    #[choice(name = "First in New Bin")]
+    First,
+    /// In a bin of its own.
+    Isolated,
+}
+
+/// What becomes of a bin when an item would take it past its greatest size.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Overflow {
+    /// It stays open for smaller items.
+    Wait,
+    /// It is closed, which keeps the order.
+    Close,
+    /// It takes the item. Neither maximum closes it before it has both minimums.
+    Accept,
+}
+
+pub struct Rules {
+    /// Whether bins hold sets of fragments.
+    pub defragment: bool,
+    /// Whether each fragment must have a `fragment.index`.
+    pub needs_index: bool,
+    /// The name of the attribute whose value the items of a bin share.
+    pub correlation: Option<Expr>,
+    /// An item for which this is `true` ends its bin.
+    pub termination: Option<(Expr, Insertion)>,
+    pub count: RangeInclusive<u64>,
+    pub size: RangeInclusive<u64>,
+    pub overflow: Overflow,
+    pub maximum_bins: usize,
+    pub maximum_age: Option<Duration>,
+}
+
+/// What an item adds to its bin.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub count: u64,
+    pub size: u64,
+    /// Only items of one kind share a bin.
+    pub kind: u64,
+}
 
 /// What ended a bin.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,31 +67,20 @@ pub enum Reason {
     Terminated,
 }
 
-impl Reason {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::MaximumSize => "MAX_BYTES_THRESHOLD_REACHED",
-            Self::MaximumEntries => "MAX_ENTRIES_THRESHOLD_REACHED",
-            Self::Minimums => "MIN_THRESHOLDS_REACHED",
-            Self::Age => "TIMEOUT",
-            Self::Evicted => "BIN_MANAGER_FULL",
-            Self::Terminated => "BIN_TERMINATION_SIGNAL",
-        }
-    }
-}
-
 /// All that is kept in memory of a waiting item.
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub held: Held,
     /// Saturates; it only paces reading.
-    pub size: u32,
+    pub(crate) size: u32,
     fragment_index: u32,
 }
 
 pub struct Bin {
     group: Option<String>,
+    kind: u64,
     pub entries: Vec<Entry>,
+    count: u64,
     pub size: u64,
     pub started: Instant,
     fragment_indexes: BTreeSet<u32>,
@@ -62,7 +98,7 @@ impl Bin {
             (Some(count), Some(former)) => format!("fragment.count is both {former} and {count}"),
             (Some(count), None) if count != found => format!("{found} of its {count} fragments arrived"),
             _ => {
-                self.entries.sort_unstable_by_key(|entry| entry.fragment_index);
+                self.entries.sort_by_key(|entry| entry.fragment_index);
                 return Ok(());
             }
         };
@@ -73,58 +109,40 @@ impl Bin {
 /// What decides an item's bin.
 struct Placement<'a> {
     group: Option<Cow<'a, str>>,
-    size: u64,
+    load: Load,
     fragment_index: Option<u32>,
     fragment_count: Option<usize>,
-    terminates: bool,
+    /// Present if it ends a bin.
+    insertion: Option<Insertion>,
 }
 
 pub struct Bins {
-    dialect: Dialect,
-    defragment: bool,
-    correlation: Option<Expr>,
-    termination: Option<Expr>,
-    insertion: Insertion,
-    minimum_entries: usize,
-    maximum_entries: usize,
-    minimum_size: u64,
-    maximum_size: u64,
-    maximum_bins: usize,
-    maximum_age: Option<Duration>,
+    rules: Rules,
     /// Oldest first.
     open: Vec<Bin>,
-    pub ready: Vec<(Bin, Reason)>,
+    ready: Vec<(Bin, Reason)>,
 }
 
 impl Bins {
-    pub fn new(settings: &MergeContent, dialect: Dialect) -> Self {
-        let defragment = settings.merge_strategy == Strategy::Defragment;
-        Self {
-            dialect,
-            defragment,
-            correlation: settings.correlation_attribute_name.clone().filter(|_| !defragment || dialect == Dialect::Cpp),
-            termination: settings.bin_termination_check.clone().filter(|_| !defragment),
-            insertion: settings.insertion,
-            minimum_entries: if defragment { usize::MAX } else { settings.minimum_entries.get() },
-            maximum_entries: settings.maximum_entries.filter(|_| !defragment).map_or(usize::MAX, usize::from),
-            minimum_size: settings.minimum_group_size.0,
-            maximum_size: settings.maximum_group_size.filter(|_| !defragment).map_or(u64::MAX, |size| size.0),
-            maximum_bins: settings.maximum_bins.get(),
-            maximum_age: settings.max_bin_age,
-            open: Vec::new(),
-            ready: Vec::new(),
+    pub fn new(mut rules: Rules) -> Self {
+        if rules.defragment {
+            (rules.termination, rules.count, rules.size) = (None, u64::MAX..=u64::MAX, 0..=u64::MAX);
+            rules.overflow = Overflow::Wait;
         }
+        Self { rules, open: Vec::new(), ready: Vec::new() }
     }
 
     /// Holds the item in a bin, or fails it.
     #[inline]
-    pub fn offer(&mut self, item: Item, session: &mut Session) {
-        let (index, Placement { size, fragment_index, fragment_count, terminates, .. }) = match self.place(&item) {
+    pub fn offer(&mut self, item: Item, load: Load, session: &mut Session) {
+        let (index, Placement { fragment_index, fragment_count, insertion, .. }) = match self.place(&item, load) {
             Ok(placement) => (self.choose_bin(&placement), placement),
             Err(error) => return session.fail(item, error),
         };
+        let (has_minimums, size) = (self.has_minimums(), item.len());
         let bin = &mut self.open[index];
-        bin.size += size;
+        bin.count += load.count;
+        bin.size += load.size;
         bin.entries.push(Entry {
             held: session.hold(item),
             size: size.try_into().unwrap_or(u32::MAX),
@@ -136,30 +154,33 @@ impl Bins {
         if let Some(count) = fragment_count {
             bin.former_count = bin.fragment_count.replace(count).filter(|former| *former != count).or(bin.former_count);
         }
-        if terminates && self.insertion != Insertion::First {
+        let may_be_full = self.rules.overflow != Overflow::Accept || has_minimums(bin);
+        if insertion.is_some_and(|insertion| insertion != Insertion::First) {
             self.close(index, Reason::Terminated);
-        } else if bin.size >= self.maximum_size {
+        } else if may_be_full && bin.size >= *self.rules.size.end() {
             self.close(index, Reason::MaximumSize);
-        } else if bin.entries.len() >= bin.fragment_count.unwrap_or(self.maximum_entries) {
+        } else if may_be_full && bin.count >= bin.fragment_count.map_or(*self.rules.count.end(), |all| all as u64) {
             self.close(index, Reason::MaximumEntries);
         }
     }
 
     #[inline]
-    fn place<'a>(&self, item: &'a Item) -> Result<Placement<'a>> {
+    fn place<'a>(&self, item: &'a Item, load: Load) -> Result<Placement<'a>> {
         let mut placement =
-            Placement { group: None, size: item.len(), fragment_index: None, fragment_count: None, terminates: false };
-        if let Some(name) = &self.correlation {
+            Placement { group: None, load, fragment_index: None, fragment_count: None, insertion: None };
+        if let Some(name) = &self.rules.correlation {
             placement.group = item.get(&name.text(item)?);
         }
-        if let Some(check) = &self.termination {
-            placement.terminates = check.text(item)?.trim().eq_ignore_ascii_case("true");
+        if let Some((check, insertion)) = &self.rules.termination {
+            placement.insertion = check.text(item)?.trim().eq_ignore_ascii_case("true").then_some(*insertion);
         }
-        if self.defragment {
+        if self.rules.defragment {
             placement.group = placement.group.or(item.get("fragment.identifier")).or(item.get("segment.identifier"));
             placement.fragment_count = number(item, "fragment.count", "segment.count")?.map(|count| count as usize);
-            let index = number(item, "fragment.index", "segment.index")?;
-            placement.fragment_index = Some(index.ok_or_else(|| Error::invalid("the item has no fragment.index"))?);
+            placement.fragment_index = number(item, "fragment.index", "segment.index")?;
+            if self.rules.needs_index && placement.fragment_index.is_none() {
+                return Err(Error::invalid("the item has no fragment.index"));
+            }
         }
         Ok(placement)
     }
@@ -167,10 +188,10 @@ impl Bins {
     /// The index of the open bin that takes the item, which may be a new one.
     #[inline]
     fn choose_bin(&mut self, item: &Placement<'_>) -> usize {
-        let in_group = |bin: &Bin| bin.group.as_deref() == item.group.as_deref();
-        let starts_bin = item.terminates && self.insertion != Insertion::Last;
+        let in_group = |bin: &Bin| bin.kind == item.load.kind && bin.group.as_deref() == item.group.as_deref();
+        let starts_bin = item.insertion.is_some_and(|insertion| insertion != Insertion::Last);
         let fits = |bin: &Bin| {
-            bin.size + item.size <= self.maximum_size
+            (self.rules.overflow == Overflow::Accept || bin.size + item.load.size <= *self.rules.size.end())
                 && item.fragment_index.is_none_or(|index| !bin.fragment_indexes.contains(&index))
         };
         if !starts_bin && let Some(index) = self.open.iter().position(|bin| in_group(bin) && fits(bin)) {
@@ -179,13 +200,15 @@ impl Bins {
         if let Some(index) = self.open.iter().position(in_group) {
             if starts_bin {
                 self.close(index, Reason::Terminated);
-            } else if !self.defragment && self.dialect != Dialect::Java {
+            } else if self.rules.overflow == Overflow::Close {
                 self.close(index, Reason::MaximumSize);
             }
         }
         self.open.push(Bin {
             group: item.group.as_deref().map(str::to_owned),
+            kind: item.load.kind,
             entries: Vec::new(),
+            count: 0,
             size: 0,
             started: Instant::now(),
             fragment_indexes: BTreeSet::new(),
@@ -204,28 +227,26 @@ impl Bins {
     }
 
     fn has_minimums(&self) -> impl Fn(&Bin) -> bool + use<> {
-        let (entries, size) = (self.minimum_entries, self.minimum_size);
-        move |bin| bin.entries.len() >= entries && bin.size >= size
+        let (count, size) = (*self.rules.count.start(), *self.rules.size.start());
+        move |bin| bin.count >= count && bin.size >= size
     }
 
     pub fn close_those_with_minimums(&mut self) {
         self.close_each(Reason::Minimums, self.has_minimums());
     }
 
-    pub fn close_old_and_surplus(&mut self) {
-        if let Some(age) = self.maximum_age {
+    /// The bins to merge now. With `should_flush` that is all but the incomplete sets of fragments, which would fail.
+    pub fn take_ready(&mut self, should_flush: bool) -> Vec<(Bin, Reason)> {
+        if let Some(age) = self.rules.maximum_age {
             let now = Instant::now();
             self.close_each(Reason::Age, |bin| now - bin.started >= age);
         }
-        let surplus = self.open.len().saturating_sub(self.maximum_bins);
+        let surplus = self.open.len().saturating_sub(self.rules.maximum_bins);
         self.ready.extend(self.open.drain(..surplus).map(|bin| (bin, Reason::Evicted)));
-    }
-
-    /// Incomplete sets of fragments stay, since closing them would only fail them.
-    pub fn flush(&mut self) {
-        if !self.defragment {
+        if should_flush && !self.rules.defragment {
             self.close_each(Reason::Evicted, |_| true);
         }
+        std::mem::take(&mut self.ready)
     }
 
     /// When a bin is due even if no more input comes.
@@ -234,7 +255,7 @@ impl Bins {
         if self.open.iter().any(self.has_minimums()) {
             return Some(oldest.started);
         }
-        oldest.started.checked_add(self.maximum_age?)
+        oldest.started.checked_add(self.rules.maximum_age?)
     }
 }
 
