@@ -150,6 +150,7 @@ async fn release_buffers_when_idle(shared: Arc<Shared>) {
     loop {
         shared.rested.notified().await;
         Item::release_pool();
+        crate::memory::trim();
     }
 }
 

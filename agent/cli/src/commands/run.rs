@@ -41,6 +41,7 @@ fn levels() -> impl TypedValueParser<Value = LevelFilter> {
 
 impl Run {
     pub fn execute(self) -> Outcome {
+        weir_engine::share_one_heap();
         logging::start(self.log_level)?;
         let outcome = weir_engine::block_on(self.serve()).inspect_err(|message| log::error!("{message}"));
         log::logger().flush();

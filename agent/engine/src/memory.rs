@@ -1,0 +1,22 @@
+//! Keeps glibc's allocator from holding on to memory. musl's needs none of this.
+
+/// Threads share one heap, so that what one frees another reuses. Items come from pools, so they rarely contend.
+/// Call it before any thread starts.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    #[allow(unsafe_code)]
+    // SAFETY: the call takes no pointers, and locks the allocator itself.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
+/// Gives free memory back to the system.
+pub fn trim() {
+    #[cfg(target_env = "gnu")]
+    #[allow(unsafe_code)]
+    // SAFETY: the call takes no pointers, and locks the allocator itself.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
