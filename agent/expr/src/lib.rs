@@ -21,5 +21,6 @@ mod words;
 
 pub use error::{Error, MAX_RESULT};
 pub use expression::Expression;
+pub use functions::codec;
 pub use regex::Regex;
 pub use subject::{NoAttributes, Scope, Subject};

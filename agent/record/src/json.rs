@@ -6,7 +6,7 @@ use weir_expr::json::{Json, Reader, write_string};
 use crate::{Formats, Record, Schema, Value};
 
 /// The most values of one record, at all levels. A value in memory is up to sixteen times the size of its JSON.
-const MAX_VALUES: usize = 2_000_000;
+pub(crate) const MAX_VALUES: usize = 2_000_000;
 
 /// Which fields without a value are left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, weir_api::Choice)]

@@ -48,7 +48,7 @@ fn moment(value: &Value, kind: &Type, formats: &Formats) -> Result<Value, Option
 
 /// Text may also spell a number as Java reads them: `+1`, `007`, `.5`, `NaN`.
 #[inline]
-fn number(value: &Value) -> Option<Value> {
+pub fn number(value: &Value) -> Option<Value> {
     let Value::String(text) = value else {
         return if value.is_number() { Some(value.clone()) } else { Formats::default().spell(value) };
     };
@@ -60,10 +60,11 @@ fn number(value: &Value) -> Option<Value> {
     text.parse().map(Value::Int).ok().or_else(|| text.parse().ok().filter(|_| !is_word).map(Value::Double))
 }
 
-fn bytes(value: &Value) -> Option<Vec<u8>> {
+pub fn bytes(value: &Value) -> Option<Vec<u8>> {
     let byte = |value: &Value| value.as_i64().filter(|whole| (-128..256).contains(whole)).map(|whole| whole as u8);
     match value {
         Value::String(text) => Some(text.as_bytes().to_vec()),
+        Value::Bytes(bytes) => Some(bytes.clone()),
         Value::Array(elements) => elements.iter().map(byte).collect(),
         _ => None,
     }

@@ -1,7 +1,5 @@
 //! Encodings, digests and identifiers.
 
-use std::borrow::Cow;
-
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -41,13 +39,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
             Ok(percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned().into())
         }),
     ),
-    function("base64Encode", &[], Kind::Text, Text(Null, |text, _| Ok(BASE64.encode(&*text).into()))),
+    function("base64Encode", &[], Kind::Text, Text(Null, |text, _| Ok(to_base64(text.as_bytes()).into()))),
     function(
         "base64Decode",
         &[],
         Kind::Text,
         Text(Null, |text, _| {
-            let bytes = BASE64.decode(&*text).map_err(|error| Error::new(error.to_string()))?;
+            let bytes = from_base64(text.as_bytes())?;
             Ok(String::from_utf8_lossy(&bytes).into_owned().into())
         }),
     ),
@@ -55,9 +53,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "hash",
         &[Type::Algorithm],
         Kind::Text,
-        Text(Null, |text, args| {
-            Ok(hex::encode((args.required(0, Arguments::compiled::<Algorithm>)?.0)(text.as_bytes())).into())
-        }),
+        Text(Null, |text, args| Ok(args.required(0, Arguments::compiled::<Algorithm>)?.hex(text.as_bytes()).into())),
     ),
     function(
         "UUID",
@@ -66,21 +62,18 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Source(|_| {
             let mut random = [0; 16];
             getrandom::fill(&mut random).map_err(|error| Error::new(error.to_string()))?;
-            uuid(&random, Version::Random)
+            Ok(uuid(&random, Version::Random).into())
         }),
     ),
     function(
         "UUID3",
         &[Any],
         Kind::Text,
-        Text(Null, |text, args| uuid(&digest::<md5::Md5>(&in_namespace(&text, args)?), Version::Md5)),
+        Text(Null, |text, args| {
+            Ok(uuid(&digest::<md5::Md5>(&in_namespace(&text, args.text(0)?.as_deref())?), Version::Md5).into())
+        }),
     ),
-    function(
-        "UUID5",
-        &[Any],
-        Kind::Text,
-        Text(Null, |text, args| uuid(&digest::<sha1::Sha1>(&in_namespace(&text, args)?), Version::Sha1)),
-    ),
+    function("UUID5", &[Any], Kind::Text, Text(Null, |text, args| Ok(uuid5(&text, args.text(0)?.as_deref())?.into()))),
     function("getUri", &[Any; 7], Kind::Text, Source(uri)),
 ];
 
@@ -90,7 +83,34 @@ fn starts_with_hex_pair(text: &str) -> bool {
 
 /// A message digest, by its Java name.
 #[derive(Clone)]
-pub(super) struct Algorithm(fn(&[u8]) -> Vec<u8>);
+pub struct Algorithm(fn(&[u8]) -> Vec<u8>);
+
+impl Algorithm {
+    /// Finds a digest such as `SHA-256`.
+    pub fn named(name: &str) -> Result<Self> {
+        Self::compile(name)
+    }
+
+    /// The digest in hexadecimal.
+    pub fn hex(&self, bytes: &[u8]) -> String {
+        hex::encode(self.0(bytes))
+    }
+}
+
+/// Standard Base64, with padding.
+pub fn to_base64(bytes: &[u8]) -> String {
+    BASE64.encode(bytes)
+}
+
+/// Reads standard Base64, with or without padding.
+pub fn from_base64(text: &[u8]) -> Result<Vec<u8>> {
+    BASE64.decode(text).map_err(|error| Error::new(error.to_string()))
+}
+
+/// The UUID of version 5 for a name. Without a namespace it is in that of the nil UUID.
+pub fn uuid5(name: &str, namespace: Option<&str>) -> Result<String> {
+    Ok(uuid(&digest::<sha1::Sha1>(&in_namespace(name, namespace)?), Version::Sha1))
+}
 
 fn digest<D: Digest>(bytes: &[u8]) -> Vec<u8> {
     D::digest(bytes).to_vec()
@@ -122,17 +142,16 @@ impl Compile for Algorithm {
     }
 }
 
-fn in_namespace(name: &str, args: &Arguments<'_, '_>) -> Result<Vec<u8>> {
-    let parse =
-        |text: Cow<'_, str>| Uuid::try_parse(&text).map_err(|_| Error::new(format!("{} is not a UUID", quoted(&text))));
-    let namespace = args.text(0)?.map_or(Ok(Uuid::nil()), parse)?;
+fn in_namespace(name: &str, namespace: Option<&str>) -> Result<Vec<u8>> {
+    let parse = |text| Uuid::try_parse(text).map_err(|_| Error::new(format!("{} is not a UUID", quoted(text))));
+    let namespace = namespace.map_or(Ok(Uuid::nil()), parse)?;
     Ok([namespace.as_bytes(), name.as_bytes()].concat())
 }
 
 /// Makes a UUID of the first 16 bytes.
-fn uuid<'a>(bytes: &[u8], version: Version) -> Result<Value<'a>> {
+fn uuid(bytes: &[u8], version: Version) -> String {
     let builder = Builder::from_bytes(std::array::from_fn(|index| bytes[index]));
-    Ok(builder.with_variant(Variant::RFC4122).with_version(version).into_uuid().to_string().into())
+    builder.with_variant(Variant::RFC4122).with_version(version).into_uuid().to_string()
 }
 
 /// Joins scheme, user, host, port, path, query and fragment as the constructor of `java.net.URI` does.

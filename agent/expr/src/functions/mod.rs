@@ -1,7 +1,7 @@
 //! The functions of the language: one table for each family, and what a call needs to run one.
 
 mod argument;
-mod codec;
+pub mod codec;
 mod entities;
 mod escape;
 mod json;
