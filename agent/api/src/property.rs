@@ -109,6 +109,17 @@ impl Size {
 pub struct Charset(&'static encoding_rs::Encoding);
 
 impl Charset {
+    pub const UTF_8: Self = Self(encoding_rs::UTF_8);
+
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+
+    /// For a file that comes in pieces. A byte order mark is obeyed and left out.
+    pub fn decoder(self) -> encoding_rs::Decoder {
+        self.0.new_decoder()
+    }
+
     pub fn is_utf8(self) -> bool {
         self.0 == encoding_rs::UTF_8
     }

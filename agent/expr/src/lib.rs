@@ -22,5 +22,6 @@ mod words;
 pub use error::{Error, MAX_RESULT};
 pub use expression::Expression;
 pub use functions::codec;
+pub use functions::escape::unescape_json;
 pub use regex::Regex;
 pub use subject::{NoAttributes, Scope, Subject};

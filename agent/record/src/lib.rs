@@ -19,8 +19,10 @@ mod scalar;
 mod schema;
 mod shapes;
 mod spill;
+pub mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 mod value;
 mod writer;
 
@@ -35,6 +37,7 @@ pub use record::Record;
 pub use schema::{Field, MAX_FIELDS, Schema, Type};
 pub use shapes::Filler;
 pub use spill::{Sorted, Sorter};
+pub use text::{TextInput, append_encoded};
 pub use value::{Text, Value};
 pub use writer::{Encoder, Layout, RecordIo, RecordSet, RecordWriter, Writer, WriterService};
 

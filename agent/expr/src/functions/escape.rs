@@ -41,8 +41,8 @@ fn escape_json(text: &str) -> String {
     out
 }
 
-/// A backslash before any other character is dropped.
-fn unescape_json(text: &str) -> Result<String> {
+/// Reads escapes such as `\t` and `\u0001`. A backslash before any other character is dropped.
+pub fn unescape_json(text: &str) -> Result<String> {
     let (mut input, mut out) = (Cursor::new(text), String::with_capacity(text.len()));
     loop {
         out += input.take_while(|next| next != '\\');

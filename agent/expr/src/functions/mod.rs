@@ -3,7 +3,7 @@
 mod argument;
 pub mod codec;
 mod entities;
-mod escape;
+pub(crate) mod escape;
 mod json;
 mod list;
 mod logic;

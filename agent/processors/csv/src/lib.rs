@@ -1,0 +1,17 @@
+//! Reading and writing CSV. Other users of CSV files embed [`CsvInput`] and read with its [`RowReader`].
+
+mod decimals;
+mod lexer;
+mod reader;
+mod rows;
+mod sample;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use reader::CsvReader;
+pub use rows::{CsvInput, Header, RowReader};
+pub use writer::CsvRecordSetWriter;
+
+pub static COMPONENTS: &[&weir_api::Descriptor] = &[CsvReader::DESCRIPTOR, CsvRecordSetWriter::DESCRIPTOR];
