@@ -5,10 +5,12 @@
 //! source of what the test feeds, and `Collect`, a sink whose items the test reads under the sink's name.
 
 mod bench;
+mod corpus;
 mod outputs;
 mod rig;
 mod running;
 
+pub use corpus::corpus;
 pub use outputs::{Output, Outputs};
 pub use rig::Rig;
 pub use running::Running;
