@@ -89,6 +89,16 @@ impl Rig {
         self
     }
 
+    /// The content of the one item on `success`; or, in a native flow, why the one input failed.
+    #[track_caller]
+    pub fn outcome(self) -> Result<String, String> {
+        let out = if self.dialect == Dialect::Native { self.unwired("failure") } else { self }.run();
+        match out.dead_letters() {
+            [failed] => Err(failed.attribute("dead.letter.reason").to_owned()),
+            _ => Ok(out.one("success").text()),
+        }
+    }
+
     /// Leaves a route unconnected, as a native flow may.
     #[must_use]
     pub fn unwired(mut self, route: &str) -> Self {

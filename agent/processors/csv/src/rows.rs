@@ -177,7 +177,8 @@ impl RowReader {
             (_, false) => self.names(cells, below, schema)?,
         };
         let extent = names.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        let usual = first_width.filter(|&first| first > extent && widths.all(|width| width == first));
+        let is_padded = below.iter().all(|row| table::extent(&row.cells) <= extent);
+        let usual = first_width.filter(|&first| first > extent && is_padded && widths.all(|width| width == first));
         self.columns.widths = [extent, names.len(), usual.unwrap_or(extent)];
         self.columns.header.clear();
         // In a single column, a value may well equal the name.

@@ -24,11 +24,7 @@ fn writing(settings: Settings) -> Rig {
 
 /// The output, or the cause of the failure.
 fn result(rig: Rig) -> String {
-    let out = rig.run();
-    match out.on("failure") {
-        [failed] => failed.attribute("record.error.message").to_owned(),
-        _ => out.one("success").text(),
-    }
+    rig.outcome().unwrap_or_else(|cause| cause)
 }
 
 /// JSON lines without their quotes, which keeps the cases short.
@@ -38,7 +34,8 @@ fn read(rig: Rig, content: impl AsRef<[u8]>) -> String {
 
 #[test]
 fn files_as_people_save_them_give_the_clean_records() {
-    let utf16: Vec<u8> = "\u{feff}id\tname\tkg\n1\tä b\t1.50\n2\t007\t\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> =
+        "\u{feff}id\tname\tkg\n1\tä b\t1.50\n2\t007\t\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let files = [
         "id,name,kg\n1,ä b,1.50\n2,007,\n",
         "\u{feff}id,name,kg\r\n1,ä b,1.50\r\n2,007,",
@@ -59,7 +56,10 @@ fn files_as_people_save_them_give_the_clean_records() {
     let out = rig.run();
     assert_eq!(out.texts("failure"), [""; 0]);
     for (text, file) in out.texts("success").iter().zip(files.iter().chain(&["UTF-16"])) {
-        assert_eq!(text, "{\"id\":1,\"name\":\"ä b\",\"kg\":1.50}\n{\"id\":2,\"name\":\"007\",\"kg\":null}\n", "{file:?}");
+        assert_eq!(
+            text, "{\"id\":1,\"name\":\"ä b\",\"kg\":1.50}\n{\"id\":2,\"name\":\"007\",\"kg\":null}\n",
+            "{file:?}"
+        );
     }
 }
 
@@ -69,8 +69,8 @@ fn what_could_be_misread_is_refused_with_its_cause() {
         (b"a,b\n1,2\n3\n", "record 2: `3` has 1 values where the table has 2 columns"),
         (b"a,b\n1,2,5\n", "record 1: `1,2,5` has 3 values"),
         (b"a,b,c\n1,2,\n1,2,5,\n", "record 2: `1,2,5,` has 4 values"),
-        (b"a,b\n1,\"x\n2,y\n", "record 1: the quote of `'x` is never closed"),
-        (b"a,b\n1,\"x\n2,\"y\"\n", "record 1: `y'` follows a closing quote"),
+        (b"a,b\n1,\"x\n2,y\n", "record 1: the quote of `x` is never closed"),
+        (b"a,b\n1,\"x\n2,\"y\"\n", "record 1: `y` follows a closing quote"),
         (b"\"a,b\n1,2\n", "the first row: the quote"),
         (b"a,b\n1,2\n3,\xe4\n", "record 2: the content is not UTF-8"),
         (b"Ann,30\nBob,25\n", "`Ann,30` may be a header or a record"),
@@ -104,7 +104,11 @@ fn settings_of_the_reader() {
         (&[("CSV Format", "informix-unload")], "a|b\nx\\|y|z\n", "{a:x|y,b:z}"),
         (&[("CSV Format", "tdf")], "a\tb\n\t x\n", "{a:null,b:x}"),
         (&[("Skip Lines", "1")], "\"x,y,z\na,b\nc,d\n", "{a:c,b:d}"),
-        (&[("Allow Ragged Rows", "true")], "a,b\n1\n2,3,4\n", "{a:1,b:null,unknown_field_index_2:null} {a:2,b:3,unknown_field_index_2:4}"),
+        (
+            &[("Allow Ragged Rows", "true")],
+            "a,b\n1\n2,3,4\n",
+            "{a:1,b:null,unknown_field_index_2:null} {a:2,b:3,unknown_field_index_2:4}",
+        ),
         (&[("Allow Duplicate Header Names", "false")], "a,a\n1,2\n", "the header has two columns named `a`"),
         (&[("Treat First Line as Header", "false")], "1,x\n", "{column_1:1,column_2:x}"),
         (&[("Treat First Line as Header", "true")], "a,2020\nx,1\n", "{a:x,2020:1}"),
@@ -177,9 +181,10 @@ fn random_tables_pass_unchanged_and_agree_with_the_csv_crate() {
         let mut theirs = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
         table.iter().for_each(|row| theirs.write_record(row).unwrap());
         let rig = Rig::new(ConvertRecord::DESCRIPTOR).knowing(crate::COMPONENTS);
-        let ours = result(rig.set("Record Reader", "csv").set("Record Writer", "csv").input(theirs.into_inner().unwrap()));
+        let ours =
+            result(rig.set("Record Reader", "csv").set("Record Writer", "csv").input(theirs.into_inner().unwrap()));
         let again = csv::ReaderBuilder::new().has_headers(false).from_reader(ours.as_bytes()).into_records();
-        assert!(again.map(Result::unwrap).eq(table.iter().map(|row| row.as_slice())), "{seed}");
+        assert!(again.map(Result::unwrap).eq(table.iter().map(|row| row.to_vec())), "{seed}");
     }
 }
 
@@ -194,7 +199,8 @@ fn reads_the_public_samples() {
             _ => &[],
         };
         let is_row = |line: &&str| line.contains(char::is_alphanumeric) && !line.starts_with('#');
-        let rows = String::from_utf8_lossy(&file).lines().filter(is_row).count() - usize::from(!name.contains("without"));
+        let rows =
+            String::from_utf8_lossy(&file).lines().filter(is_row).count() - usize::from(!name.contains("without"));
         let records = result(reading(settings).input(file));
         assert!(records.starts_with('{') && records.lines().count() == rows, "{name}: {records}");
     }
