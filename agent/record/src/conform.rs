@@ -54,6 +54,48 @@ impl Conformer<'_> {
         }
     }
 
+    /// Converts the values that can be converted, if their type `is_wanted`, and renames aliases. It drops nothing.
+    pub fn where_possible(self, record: &mut Record, schema: &Schema, is_wanted: fn(&Type) -> bool) {
+        let is_aligned = schema.has_names_of(&record.schema);
+        for index in 0..record.values.len() {
+            let name = &record.schema.fields()[index].name;
+            let Some(field) = (if is_aligned { schema.fields().get(index) } else { schema.field(name) }) else {
+                continue;
+            };
+            if !is_aligned && field.name != *name && record.rename_at(index, &field.name).is_err() {
+                continue;
+            }
+            self.value_where_possible(&mut record.values[index], &field.kind, is_wanted);
+        }
+    }
+
+    fn value_where_possible(self, value: &mut Value, kind: &Type, is_wanted: fn(&Type) -> bool) {
+        let each = |values: &mut [Value], kind| {
+            values.iter_mut().for_each(|it| self.value_where_possible(it, kind, is_wanted))
+        };
+        let mut containers = kind.options().iter().filter(|option| match value {
+            Value::Record(_) => matches!(option, Type::Record(_) | Type::Map(_)),
+            Value::Array(_) => matches!(option, Type::Array(_)),
+            _ => false,
+        });
+        match (containers.next().filter(|_| containers.next().is_none()), &mut *value) {
+            (Some(Type::Record(schema)), Value::Record(record)) => self.where_possible(record, schema, is_wanted),
+            (Some(Type::Array(element)), Value::Array(values)) => each(values, element),
+            (Some(Type::Map(element)), Value::Record(record)) => {
+                each(&mut record.values, element);
+                let present = record.iter().filter(|(_, value)| **value != Value::Missing);
+                *value = Value::Map(present.map(|(name, value)| (name.into(), value.clone())).collect());
+            }
+            (_, other) if !kind.options().iter().any(is_wanted) || kind.describes(other) => {}
+            _ => {
+                let mut converted = value.clone();
+                if self.value(&mut converted, kind).is_ok() {
+                    *value = converted;
+                }
+            }
+        }
+    }
+
     fn convert(self, value: &mut Value, kind: &Type) -> Result<()> {
         match (kind, &mut *value) {
             (Type::Choice(options), _) => {

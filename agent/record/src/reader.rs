@@ -6,7 +6,7 @@ use weir_api::Subject;
 use weir_api::prelude::*;
 
 use crate::infer::infer_all;
-use crate::{Conformer, Formats, Mode, Record, Schema, SchemaSource};
+use crate::{Conformer, Formats, Mode, Record, Schema, SchemaSource, Type};
 
 /// A format. It gives records as the content spells them; [`Typed`] does the rest.
 /// One is kept for each task and opened for each item, so it should keep its buffers.
@@ -232,7 +232,11 @@ impl<D: Decoder> RecordReader for Typed<D> {
             }
             Position::AtEnd => false,
         };
-        if has_one && !self.is_raw {
+        if has_one && self.is_raw && !is_inferred {
+            // The schema still gives the types that the format has no spelling for.
+            let is_unspelt = |kind: &Type| D::IS_TEXTUAL || matches!(kind, Type::Date | Type::Time | Type::Timestamp);
+            Conformer { formats: &self.formats, mode: Mode::Convert }.where_possible(record, &self.schema, is_unspelt);
+        } else if has_one && !self.is_raw {
             let mode = if is_inferred { Mode::Arrange } else { Mode::Convert };
             Conformer { formats: &self.formats, mode }.record(record, &self.schema)?;
         }

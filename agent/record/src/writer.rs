@@ -8,7 +8,7 @@ use weir_api::prelude::*;
 use weir_api::{ContentWriter, Subject};
 
 use crate::access::Announcement;
-use crate::{Conformer, Formats, Mode, Reader, ReaderService, Record, Schema, SchemaSource};
+use crate::{Conformer, Field, Formats, Mode, Reader, ReaderService, Recoder, Record, Schema, SchemaSource};
 
 /// Output moves on to the content in pieces of this size.
 const PIECE: usize = 64 * 1024;
@@ -23,6 +23,8 @@ pub trait Encoder: Send + 'static {
     const CAN_EMBED_SCHEMA: bool = false;
 
     fn mime_type(&self) -> &str;
+    /// Says before `begin` whether the set is one record that stands alone, which JSON writes without an array.
+    fn set_lone(&mut self, _is_lone: bool) {}
     fn begin(&mut self, schema: &Arc<Schema>, item: &dyn Subject, out: &mut Vec<u8>) -> Result<()>;
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()>;
     fn finish(&mut self, out: &mut Vec<u8>) -> Result<()>;
@@ -42,6 +44,8 @@ pub enum Layout {
 pub trait RecordWriter: Send {
     /// Comes before each `begin`.
     fn prepare(&mut self, item: &dyn Subject) -> Result<Layout>;
+    /// Comes after `prepare`; see [`Encoder::set_lone`].
+    fn set_lone(&mut self, _is_lone: bool) {}
     fn begin(&mut self, schema: &Arc<Schema>, item: &dyn Subject, out: &mut Vec<u8>) -> Result<()>;
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()>;
     /// Also sets `mime.type` and what else describes the content.
@@ -62,6 +66,10 @@ impl<E: Encoder> RecordWriter for Format<E> {
             None if E::NEEDS_SCHEMA || self.announcement == Announcement::Text => Layout::Inherited,
             None => Layout::Free,
         })
+    }
+
+    fn set_lone(&mut self, is_lone: bool) {
+        self.encoder.set_lone(is_lone);
     }
 
     fn begin(&mut self, schema: &Arc<Schema>, item: &dyn Subject, out: &mut Vec<u8>) -> Result<()> {
@@ -146,6 +154,7 @@ impl Writer {
         let spare = self.memory.lock().spare.pop();
         let (mut inner, out) = spare.unwrap_or_else(|| (self.service.instance(), Vec::new()));
         let layout = inner.prepare(item)?;
+        inner.set_lone(false);
         let schema = Arc::clone(if let Layout::Given(given, _) = &layout { given } else { schema });
         let item = Some(item.clone());
         Ok(RecordSet {
@@ -160,6 +169,23 @@ impl Writer {
             first: None,
             is_outgrown: false,
         })
+    }
+
+    /// Starts a set of exactly one record, which stands alone.
+    pub fn begin_lone<'a>(&'a self, item: &Item, schema: &Arc<Schema>) -> Result<RecordSet<'a>> {
+        let mut set = self.begin(item, schema)?;
+        set.inner.set_lone(true);
+        Ok(set)
+    }
+
+    /// Starts a set with `schema`, whichever the writer has itself, and widens that where a record does not fit.
+    pub fn begin_lossless<'a>(&'a self, item: &Item, schema: &Arc<Schema>) -> Result<RecordSet<'a>> {
+        let mut set = self.begin(item, schema)?;
+        if let Layout::Given(..) = set.layout {
+            set.layout = Layout::Inherited;
+        }
+        (set.schema, set.first) = (Arc::clone(schema), Some(Arc::clone(schema)));
+        Ok(set)
     }
 
     /// Runs `write`, and again if a set with a header met a record with a field or type that the header lacks. The
@@ -193,7 +219,7 @@ pub struct RecordSet<'a> {
     out: Vec<u8>,
     content: Option<ContentWriter>,
     count: u64,
-    /// What an inherited schema was at the first record.
+    /// What an inherited schema was at the first record. Before that, the one to start from instead of the record's.
     first: Option<Arc<Schema>>,
     is_outgrown: bool,
 }
@@ -201,6 +227,19 @@ pub struct RecordSet<'a> {
 impl RecordSet<'_> {
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    /// Before the first record: adds fields to a schema that the writer was given, unless it has them.
+    pub(crate) fn with_fields(mut self, fields: Vec<Field>) -> Result<Self> {
+        if let Layout::Given(given, _) = &mut self.layout {
+            for field in fields {
+                if given.position(&field.name).is_none() {
+                    Arc::make_mut(given).push(field)?;
+                }
+            }
+            self.schema = Arc::clone(given);
+        }
+        Ok(self)
     }
 
     /// The bytes written so far.
@@ -257,12 +296,16 @@ impl RecordSet<'_> {
     fn start(&mut self, record: Option<&Record>) -> Result<()> {
         let Some(item) = self.item.take() else { return Ok(()) };
         if let (Layout::Inherited, Some(record)) = (&self.layout, record) {
-            let mut first = Arc::clone(record.schema());
+            let base = self.first.take();
+            let mut first = Arc::clone(base.as_ref().unwrap_or(record.schema()));
             Schema::widen(&mut first, record)?;
             let memory = self.writer.memory.lock();
             let wider = memory.outgrown.iter().flatten().find(|(began, _)| *began == first);
             self.schema = Arc::clone(wider.map_or(&first, |(_, wider)| wider));
             self.first = Some(first);
+            if let Some(base) = base.filter(|base| base.registered_as != self.schema.registered_as) {
+                Arc::make_mut(&mut self.schema).registered_as.clone_from(&base.registered_as);
+            }
         }
         self.inner.begin(&self.schema, &item, &mut self.out)
     }
@@ -302,6 +345,10 @@ pub struct RecordIo {
 impl RecordIo {
     pub fn build(&self, setup: &Setup<'_>) -> (Reader, Writer) {
         (self.record_reader.reader(), self.record_writer.writer(setup.contents()))
+    }
+
+    pub fn recoder(&self, setup: &Setup<'_>) -> Recoder {
+        Recoder::new(&self.record_reader, &self.record_writer, setup)
     }
 }
 

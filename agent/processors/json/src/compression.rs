@@ -78,6 +78,10 @@ impl<E: Encoder> Encoder for Compressed<E> {
         if self.format == Compression::Zstd { "application/zstd" } else { "application/gzip" }
     }
 
+    fn set_lone(&mut self, is_lone: bool) {
+        self.inner.set_lone(is_lone);
+    }
+
     fn begin(&mut self, schema: &Arc<Schema>, item: &dyn Subject, _: &mut Vec<u8>) -> Result<()> {
         self.inner.begin(schema, item, &mut self.plain)
     }

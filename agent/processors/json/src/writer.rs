@@ -111,7 +111,8 @@ impl Common {
             return Err(Error::property("Compression Level", "it must be from 0 to 9"));
         }
         let (shared, is_plain) = (Arc::new(formats.clone()), !self.allow_scientific_notation);
-        let encoder = JsonEncoder { frame, formats: shared, suppress, is_pretty, is_plain, has_records: false };
+        let encoder =
+            JsonEncoder { frame, formats: shared, suppress, is_pretty, is_plain, has_records: false, is_lone: false };
         match compression_format {
             Compression::None => schema.service(setup, formats, move || encoder.clone()),
             format => schema
@@ -128,6 +129,13 @@ struct JsonEncoder {
     is_pretty: bool,
     is_plain: bool,
     has_records: bool,
+    is_lone: bool,
+}
+
+impl JsonEncoder {
+    fn frame(&self) -> Frame {
+        if self.is_lone { Frame { after_each: self.frame.after_each, ..Frame::default() } } else { self.frame }
+    }
 }
 
 impl Encoder for JsonEncoder {
@@ -137,15 +145,19 @@ impl Encoder for JsonEncoder {
         "application/json"
     }
 
+    fn set_lone(&mut self, is_lone: bool) {
+        self.is_lone = is_lone;
+    }
+
     fn begin(&mut self, _: &Arc<Schema>, _: &dyn Subject, out: &mut Vec<u8>) -> Result<()> {
         self.has_records = false;
-        out.extend(self.frame.opening.bytes());
+        out.extend(self.frame().opening.bytes());
         Ok(())
     }
 
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()> {
         let is_later = std::mem::replace(&mut self.has_records, true);
-        out.extend(if is_later { self.frame.between } else { self.frame.before_first }.bytes());
+        out.extend(if is_later { self.frame.between } else { self.frame().before_first }.bytes());
         let start = out.len();
         JsonStyle { formats: &self.formats, suppress: self.suppress }.write_record(record, out);
         let must_expand = self.is_plain && record.values().iter().any(may_have_exponent);
@@ -162,7 +174,7 @@ impl Encoder for JsonEncoder {
     }
 
     fn finish(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        out.extend(self.frame.closing.bytes());
+        out.extend(self.frame().closing.bytes());
         Ok(())
     }
 }
