@@ -32,6 +32,7 @@ struct Details {
     retry_after: Option<Duration>,
     penalize: Option<bool>,
     property: Option<String>,
+    attribute: Option<&'static str>,
 }
 
 impl Error {
@@ -43,6 +44,7 @@ impl Error {
             retry_after: None,
             penalize: None,
             property: None,
+            attribute: None,
         }))
     }
 
@@ -73,6 +75,13 @@ impl Error {
     #[must_use]
     pub fn via(mut self, route: Route) -> Self {
         self.0.route = Some(route);
+        self
+    }
+
+    /// Names an attribute that gets the message, if the item leaves its queue for this error.
+    #[must_use]
+    pub fn noted_in(mut self, attribute: &'static str) -> Self {
+        self.0.attribute = Some(attribute);
         self
     }
 
@@ -112,6 +121,10 @@ impl Error {
 
     pub fn penalizes(&self) -> bool {
         self.0.penalize.unwrap_or(self.0.kind != ErrorKind::Invalid)
+    }
+
+    pub fn attribute_name(&self) -> Option<&'static str> {
+        self.0.attribute
     }
 
     pub fn property_name(&self) -> Option<&str> {

@@ -43,10 +43,23 @@ pub fn value_kind(kind: ValueKind) -> &'static str {
 }
 
 /// The service types that fit a property; none unless it names a service.
-pub fn providers(kind: ValueKind, catalog: &Catalog) -> Vec<&'static str> {
+pub fn providers(kind: ValueKind, catalog: &Catalog) -> Vec<&'static Descriptor> {
     let ValueKind::Service(wanted) = kind else { return Vec::new() };
     let fits = |it: &&&Descriptor| matches!(it.factory, Factory::Service { provides, .. } if provides() == wanted());
-    catalog.components.iter().filter(fits).map(|descriptor| descriptor.name).collect()
+    catalog.components.iter().filter(fits).copied().collect()
+}
+
+/// What a property may give in place of a service.
+pub fn short_names(kind: ValueKind, catalog: &Catalog) -> Vec<&'static str> {
+    providers(kind, catalog).iter().flat_map(|descriptor| descriptor.short_names()).copied().collect()
+}
+
+/// A sentence, if the type has short names.
+pub fn shortly(descriptor: &Descriptor) -> String {
+    match descriptor.short_names() {
+        [] => String::new(),
+        names => format!(" Short name: {}.", codes(names, " or ")),
+    }
 }
 
 pub fn page(descriptor: &Descriptor, feature: &str, catalog: &Catalog) -> String {
@@ -57,7 +70,8 @@ pub fn page(descriptor: &Descriptor, feature: &str, catalog: &Catalog) -> String
         Input::Forbidden => "A processor that takes no input.",
     };
     let serial = if descriptor.serial && !is_service(descriptor) { " It runs as one task." } else { "" };
-    let (name, doc, aliases) = (descriptor.name, descriptor.doc.trim(), also(descriptor.aliases));
+    let (name, doc, aliases) =
+        (descriptor.name, descriptor.doc.trim(), also(descriptor.aliases) + &shortly(descriptor));
     let mut page = format!("# {name}\n\n{doc}\n\n{input}{serial} Cargo feature: `{feature}`.{aliases}\n");
     let mut section = |title: &str, entries: Vec<String>| {
         if !entries.is_empty() {
@@ -92,7 +106,10 @@ fn property(info: &PropertyInfo, catalog: &Catalog) -> String {
             choices.iter().map(|it| format!("\n  - {}: {}{}", code(it.name), one_line(it.doc), also(it.aliases))),
         );
     }
-    entry.extend(providers(info.value.kind, catalog).iter().map(|name| format!("\n  - `{name}`")));
+    entry.extend(providers(info.value.kind, catalog).iter().map(|it| match it.short_names() {
+        [] => format!("\n  - `{}`", it.name),
+        names => format!("\n  - `{}`, or for its defaults just {}", it.name, codes(names, " or ")),
+    }));
     entry
 }
 

@@ -8,6 +8,9 @@ use weir_api::prelude::*;
 use crate::infer::infer_all;
 use crate::{Conformer, Formats, Mode, Record, Schema, SchemaSource, Type};
 
+/// Records keep their buffers for the next item, unless this one was larger.
+const SMALL_CONTENT: u64 = 64 * 1024;
+
 /// A format. It gives records as the content spells them; [`Typed`] does the rest.
 /// One is kept for each task and opened for each item, so it should keep its buffers.
 pub trait Decoder: Send + 'static {
@@ -95,7 +98,7 @@ impl Reader {
     /// See [`RecordReader::open`].
     pub fn open_content(&mut self, content: &Content, item: &dyn Subject, is_raw: bool) -> Result<Records<'_>> {
         let schema = self.inner.open(content, item, is_raw).inspect_err(|_| self.inner.close())?;
-        Ok(Records { reader: self, schema, count: 0 })
+        Ok(Records { reader: self, schema, count: 0, is_large: content.len() > SMALL_CONTENT })
     }
 
     pub fn is_slow(&self) -> bool {
@@ -109,6 +112,7 @@ pub struct Records<'a> {
     pub schema: Arc<Schema>,
     /// How many were read so far.
     pub count: u64,
+    is_large: bool,
 }
 
 impl Records<'_> {
@@ -135,6 +139,9 @@ impl Records<'_> {
 impl Drop for Records<'_> {
     fn drop(&mut self) {
         self.reader.inner.close();
+        if self.is_large {
+            self.reader.record = Record::default();
+        }
     }
 }
 
@@ -183,6 +190,9 @@ impl<D: Decoder> Typed<D> {
                 break;
             }
             count += 1;
+        }
+        if content.len() > SMALL_CONTENT && count != 1 {
+            (self.first, self.later) = Default::default();
         }
         // What was derived from the last schema serves again.
         if self.schema != schema {

@@ -369,11 +369,6 @@ impl Reader {
             records.each(|record| change(record, &input, &mut set))?;
             set.finish(item).map(|()| records.count)
         });
-        outcome.inspect_err(|error| {
-            *item = input;
-            if error.kind() == weir_api::ErrorKind::Invalid {
-                item.set("record.error.message", error.to_string());
-            }
-        })
+        outcome.map_err(|error| error.noted_in("record.error.message"))
     }
 }

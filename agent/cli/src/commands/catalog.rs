@@ -39,7 +39,9 @@ impl ShowCatalog {
             out.write_all(reference::page(descriptor, feature, &catalog).as_bytes())?;
         } else {
             let row = |name: &str, is_service, text| [name.to_owned(), reference::kind(is_service).to_owned(), text];
-            let available = built_in.iter().map(|(it, _)| row(it.name, is_service(it), reference::summary(it)));
+            let available = built_in
+                .iter()
+                .map(|(it, _)| row(it.name, is_service(it), reference::summary(it) + &reference::shortly(it)));
             let remark = |feature| format!("(left out; build with `--features {feature}`)");
             text::table(
                 out,
@@ -55,6 +57,7 @@ fn describe(descriptor: &Descriptor, feature: &str, catalog: &Catalog) -> Value 
         "name": descriptor.name,
         "kind": reference::kind(is_service(descriptor)),
         "aliases": descriptor.aliases,
+        "short_names": descriptor.short_names(),
         "feature": feature,
         "available": true,
         "description": descriptor.doc,
@@ -79,7 +82,7 @@ fn describe_absent(absent: &LeftOut) -> Value {
 fn property(info: &PropertyInfo, catalog: &Catalog) -> Value {
     let allowed = match info.value.kind {
         ValueKind::Choice(choices) => choices.iter().map(|choice| choice.name).collect(),
-        other => reference::providers(other, catalog),
+        other => Vec::from_iter(reference::providers(other, catalog).iter().map(|it| it.name)),
     };
     json!({
         "name": info.name,
@@ -88,6 +91,7 @@ fn property(info: &PropertyInfo, catalog: &Catalog) -> Value {
         "description": info.doc,
         "type": reference::value_kind(info.value.kind),
         "allowed": allowed,
+        "short_names": reference::short_names(info.value.kind, catalog),
         "required": reference::is_required(info),
         "default": info.default(Dialect::Native),
         "java_default": info.default(Dialect::Java),

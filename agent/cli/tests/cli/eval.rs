@@ -32,3 +32,13 @@ fn a_batch_answers_each_line_and_ignores_the_environment() {
     assert_eq!((first, last), (&json!({ "result": "42" }), &json!({ "result": "<>" })));
     assert!(errors.len() == 3 && errors.iter().all(|answer| answer["error"].is_string()), "{out}");
 }
+
+#[test]
+fn a_record_path_selects_from_the_given_record() {
+    let desk = Desk::new();
+    assert_eq!(desk.weir(&["eval", "/a[*]", "--record", r#"{"a":[1.50,"x"]}"#]).out, "1.50\n\"x\"\n");
+    desk.weir(&["eval", "/a[", "--record", "{}"]).fails_with("at character 4");
+    desk.write("in", r#"{"path":"//a","record":{"b":{"a":4.0}}}"#);
+    let batch = Finished::of(desk.command(&["eval", "--batch"]).stdin(File::open(desk.path("in")).unwrap()));
+    assert_eq!(batch.out, "{\"result\":[4.0]}\n");
+}

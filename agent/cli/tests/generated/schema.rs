@@ -1,7 +1,7 @@
 //! The JSON Schema of native flows, for editors. `frame.json` is the part that does not depend on the types.
 
 use serde_json::{Map, Value, json};
-use weir::reference::{key, one_line, summary};
+use weir::reference::{key, one_line, short_names, summary};
 use weir_api::{Descriptor, Field, PropertyInfo, ValueKind};
 use weir_engine::check::{Catalog, is_service};
 use weir_flow::{Dialect, PROCESSOR_KEYS};
@@ -19,7 +19,7 @@ pub fn text(catalog: &Catalog) -> String {
             let condition = json!({ "properties": { "type": { "enum": names } }, "required": ["type"] });
             cases.push(json!({ "if": condition, "then": link(descriptor.name) }));
             all_names.extend(names);
-            definitions[descriptor.name] = component(descriptor);
+            definitions[descriptor.name] = component(descriptor, catalog);
         }
         definitions[kind]["properties"]["type"] = json!({ "enum": all_names });
         definitions[kind]["allOf"] = cases.into();
@@ -32,14 +32,14 @@ fn link(definition: &str) -> Value {
     json!({ "$ref": format!("#/definitions/{definition}") })
 }
 
-fn component(descriptor: &Descriptor) -> Value {
+fn component(descriptor: &Descriptor, catalog: &Catalog) -> Value {
     let own = if is_service(descriptor) { &["type", "dynamic"] } else { PROCESSOR_KEYS };
     let own = own.iter().filter(|key| **key != "dynamic" || descriptor.dynamic().is_some());
     let mut properties: Map<_, _> = own.map(|key| ((*key).to_owned(), Value::Bool(true))).collect();
     for field in descriptor.all_fields() {
         match field {
             Field::Property(info) => {
-                properties.insert(key(info.name), property(info));
+                properties.insert(key(info.name), property(info, catalog));
                 for alias in info.aliases {
                     let same = link(&format!("{}/properties/{}", descriptor.name, key(info.name).replace(' ', "%20")));
                     properties.entry(key(alias)).or_insert(same);
@@ -55,7 +55,7 @@ fn component(descriptor: &Descriptor) -> Value {
 }
 
 /// Any value may be a parameter or come from a file, so choices are offered and left for `weir check` to enforce.
-fn property(info: &PropertyInfo) -> Value {
+fn property(info: &PropertyInfo, catalog: &Catalog) -> Value {
     let mut forms = vec![link("value")];
     match info.value.kind {
         ValueKind::Choice(choices) => forms.push(json!({ "enum": Vec::from_iter(choices.iter().map(|it| it.name)) })),
@@ -63,6 +63,8 @@ fn property(info: &PropertyInfo) -> Value {
         ValueKind::Service(_) => forms.push(link("service")),
         _ => {}
     }
+    let short_names = short_names(info.value.kind, catalog);
+    forms.extend((!short_names.is_empty()).then(|| json!({ "enum": short_names })));
     let mut property = json!({ "description": one_line(info.doc), "anyOf": forms });
     if let Some(default) = info.default(Dialect::Native) {
         property["default"] = default.into();

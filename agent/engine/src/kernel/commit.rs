@@ -167,7 +167,10 @@ impl<'a> Commit<'a> {
         }
     }
 
-    fn fail(&mut self, item: Item, error: &Error) {
+    fn fail(&mut self, mut item: Item, error: &Error) {
+        if let Some(attribute) = error.attribute_name() {
+            item.set(attribute, error.to_string());
+        }
         self.kernel.faults.report(self.wiring.name(), &error.to_string(), self.now);
         let is_invalid = error.kind() == ErrorKind::Invalid;
         let route = if is_invalid { self.wiring.route_of(error) } else { self.wiring.outage_route(error) };

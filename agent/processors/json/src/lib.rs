@@ -1,20 +1,27 @@
 //! Readers and writers of JSON records, and the services that serve every format.
 
 mod avro_schema_registry;
+mod choosers;
 mod compression;
 mod lenient;
 mod objects;
+mod path_reader;
 mod tree_reader;
 mod window;
 mod writer;
 
 pub use avro_schema_registry::AvroSchemaRegistry;
+pub use choosers::{ReaderLookup, RecordSetWriterLookup};
+pub use path_reader::JsonPathReader;
 pub use tree_reader::JsonTreeReader;
 pub use writer::{JsonLinesWriter, JsonRecordSetWriter};
 
 pub static COMPONENTS: &[&weir_api::Descriptor] = &[
     AvroSchemaRegistry::DESCRIPTOR,
     JsonLinesWriter::DESCRIPTOR,
+    JsonPathReader::DESCRIPTOR,
     JsonRecordSetWriter::DESCRIPTOR,
     JsonTreeReader::DESCRIPTOR,
+    ReaderLookup::DESCRIPTOR,
+    RecordSetWriterLookup::DESCRIPTOR,
 ];

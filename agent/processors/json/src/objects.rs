@@ -47,6 +47,8 @@ pub struct Objects {
     window: Window,
     is_lenient: bool,
     walk: Walk,
+    /// The bytes of the last record.
+    pub last_size: usize,
 }
 
 /// Where the text stands in the arrays and objects around the records.
@@ -80,7 +82,7 @@ enum Step<T> {
 impl Objects {
     pub fn new(parsing: &Parsing, start: Option<Start>) -> Self {
         let is_lenient = parsing.allow_comments || parsing.parsing_strategy == ParsingStrategy::Lenient;
-        Self { window: Window::default(), is_lenient, walk: Walk { start, ..Walk::default() } }
+        Self { window: Window::default(), is_lenient, walk: Walk { start, ..Walk::default() }, last_size: 0 }
     }
 
     pub fn open(&mut self, content: &Content) -> Result<()> {
@@ -108,6 +110,7 @@ impl Objects {
             match step {
                 Ok(Step::Record(record)) => {
                     self.window.advance(at);
+                    self.last_size = at;
                     return Ok(Some(record));
                 }
                 Ok(Step::Onward) => self.window.advance(at),

@@ -7,6 +7,8 @@ use weir_record::{Decoder, Formats, GivenSchema, ReadStrategy, ReaderService, Re
 
 use crate::objects::{Objects, Parsing, Start};
 
+const LARGE_RECORD: usize = 64 * 1024;
+
 /// Reads JSON objects as records: an array of them, one on each line, or simply one after another.
 ///
 /// The content may have any size. It is UTF-8, or UTF-16 with a byte order mark. Numbers keep their spelling. Of two
@@ -92,6 +94,10 @@ impl Decoder for TreeDecoder {
     }
 
     fn next(&mut self, record: &mut Record) -> Result<bool> {
+        // Each field would otherwise keep the longest buffer that it ever needed.
+        if self.objects.last_size > LARGE_RECORD {
+            *record = Record::default();
+        }
         Ok(self.objects.next(|reader| ValueParser::new(self.longest_string).record(reader, record))?.is_some())
     }
 

@@ -1,6 +1,7 @@
 //! `weir eval`. Each language is a module, with a row in [`LANGUAGES`] for `--batch`.
 
 mod expression;
+mod record_path;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
@@ -15,7 +16,7 @@ const LONGEST_LINE: u64 = 64 << 20;
 type Answer = fn(&[u8]) -> Result<String, String>;
 
 /// The key that marks a line as a language's.
-const LANGUAGES: &[(&str, Answer)] = &[("expression", expression::answer)];
+const LANGUAGES: &[(&str, Answer)] = &[("expression", expression::answer), ("path", record_path::answer)];
 
 #[derive(clap::Args)]
 pub struct Eval {
@@ -25,6 +26,9 @@ pub struct Eval {
     /// An attribute for the expression; may be repeated
     #[arg(short, long = "attribute", value_name = "NAME=VALUE", value_parser = attribute)]
     attributes: Vec<(String, String)>,
+    /// A JSON object. With it, EXPRESSION is a RecordPath, and each selected value is printed as JSON
+    #[arg(long, value_name = "JSON", requires = "expression", conflicts_with = "attributes")]
+    record: Option<String>,
     /// Read one JSON object a line from standard input, and print {"result": ...} or {"error": "..."} for each
     #[arg(long, conflicts_with_all = ["expression", "attributes"])]
     batch: bool,
@@ -36,6 +40,9 @@ fn attribute(text: &str) -> Result<(String, String), &'static str> {
 
 impl Eval {
     pub fn execute(self, out: &mut dyn Write) -> Outcome {
+        if let (Some(path), Some(record)) = (&self.expression, &self.record) {
+            return Ok(out.write_all(record_path::evaluate(path, record)?.as_bytes())?);
+        }
         match self.expression {
             Some(text) => {
                 Ok(writeln!(out, "{}", expression::evaluate(&text, &self.attributes.into_iter().collect())?)?)
