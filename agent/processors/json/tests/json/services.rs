@@ -79,7 +79,8 @@ processors:
     for kind in ["plain", "typed", "other"] {
         agent.feed_with(r#"{"a":"1","b":2}"#, &[("kind", kind), ("schema.name", "reading")]);
     }
-    let out = agent.settle();
+    agent.settle();
+    let out = agent.stop();
     assert_eq!(out.texts("done"), ["{\"a\":\"1\",\"b\":2}\n", r#"[{"a":1}]"#]);
     assert!(out.dead_letters()[0].attribute("record.error.message").contains("not one of: plain, typed"));
 }
