@@ -120,6 +120,11 @@ impl Regex {
         &self.0.names
     }
 
+    /// Whether searches start with the scanner, the quickest way.
+    pub fn is_scanned(&self) -> bool {
+        self.0.anywhere.scanner.is_some()
+    }
+
     /// Whether the whole text matches.
     pub fn matches(&self, text: &str) -> Result<bool> {
         let whole = self.0.whole.get_or_init(|| {

@@ -1,0 +1,22 @@
+//! Readers of logs, one record to a line, and a writer of free text.
+
+pub mod cef;
+mod free_form;
+pub mod grok;
+mod lines;
+mod syslog;
+#[cfg(test)]
+mod testing;
+
+pub use cef::CefReader;
+pub use free_form::FreeFormTextRecordSetWriter;
+pub use grok::GrokReader;
+pub use syslog::{Syslog5424Reader, SyslogReader};
+
+pub static COMPONENTS: &[&weir_api::Descriptor] = &[
+    CefReader::DESCRIPTOR,
+    FreeFormTextRecordSetWriter::DESCRIPTOR,
+    GrokReader::DESCRIPTOR,
+    Syslog5424Reader::DESCRIPTOR,
+    SyslogReader::DESCRIPTOR,
+];
