@@ -213,7 +213,24 @@ fn wider_scalar(old: &Type, new: &Type, value: &Value) -> Option<Type> {
     }
 }
 
+/// Whether inference would give just this type. It may say no where it cannot tell quickly.
+fn is_type_of(kind: &Type, value: &Value) -> bool {
+    match (kind, value) {
+        (Type::Record(schema), Value::Record(record)) => schema.is_inferred_from(record),
+        (Type::Array(element), Value::Array(values)) if values.is_empty() => **element == Type::Any,
+        (Type::Array(element), Value::Array(values)) => values.iter().all(|value| is_type_of(element, value)),
+        _ => value.is_scalar() && *kind == start_for(value),
+    }
+}
+
 impl Schema {
+    /// Whether this inferred schema is what inference would make of `record` alone.
+    pub(crate) fn is_inferred_from(&self, record: &Record) -> bool {
+        let mut fields = self.fields().iter().zip(record.schema.fields()).zip(&record.values);
+        self.has_names_of(&record.schema)
+            && fields.all(|((field, own), value)| own.kind == Type::Any && is_type_of(&field.kind, value))
+    }
+
     /// Whether each field of the record is here, with a type that describes its value, and none that must have a
     /// value lacks one.
     #[inline]

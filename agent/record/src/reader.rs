@@ -184,6 +184,10 @@ impl<D: Decoder> Typed<D> {
         loop {
             let record = if count == 0 { &mut self.first } else { &mut self.later };
             let has_one = next_inferred(&mut self.decoder, record, &self.formats).and_then(|has_one| {
+                // A stream of like messages then builds no schema for each.
+                if has_one && count == 0 && schema.fields().is_empty() && self.schema.is_inferred_from(record) {
+                    schema = Arc::clone(&self.schema);
+                }
                 if has_one { Schema::widen(&mut schema, record).map(|()| true) } else { Ok(false) }
             });
             if !has_one.map_err(|error| at_record(error, count + 1))? {

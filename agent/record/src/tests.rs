@@ -98,6 +98,24 @@ fn an_inferred_schema_describes_every_record_and_changes_no_value() {
 }
 
 #[test]
+fn a_schema_is_reused_only_if_inference_would_give_the_same() {
+    let (mut random, mut reused) = (fastrand::Rng::with_seed(2), 0);
+    let records: Vec<_> =
+        (0..300).map(|_| Record::from_pairs([("a", random_value(&mut random, 2))]).unwrap()).collect();
+    let infer = |record| {
+        let mut schema = Arc::default();
+        Schema::widen(&mut schema, record).map(|()| schema).unwrap()
+    };
+    for schema in records.iter().map(infer) {
+        for record in records.iter().filter(|record| schema.is_inferred_from(record)) {
+            assert_eq!(infer(record), schema);
+            reused += 1;
+        }
+    }
+    assert!(reused > records.len());
+}
+
+#[test]
 fn text_becomes_a_number_only_if_nothing_is_lost() {
     for (text, is_number) in [
         ("007", false),
