@@ -74,6 +74,25 @@ pub fn is_data(row: &[Value], below: &[impl AsRef<[Value]>]) -> bool {
     row.iter().any(is_figure) && !stands_out(row, below)
 }
 
+/// Whether the first row under the header gives units: it has only words, each above a column of figures.
+pub fn is_units(row: &[Value], below: &[impl AsRef<[Value]>]) -> bool {
+    let is_above_figures = |column| {
+        let cells = below.iter().filter_map(|row| row.as_ref().get(column)).filter(|cell| is_filled(cell));
+        cells.clone().count() > 1 && cells.clone().all(is_figure)
+    };
+    let fits = |(column, cell): (usize, &Value)| !is_filled(cell) || (!is_figure(cell) && is_above_figures(column));
+    row.len() > 1 && !is_blank(row) && row.iter().enumerate().all(fits)
+}
+
+/// Whether a row, if it is the last, sums up the others: a word such as `Total`, and then only figures.
+#[inline]
+pub fn is_total(row: &[Value]) -> bool {
+    const WORDS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale"];
+    let is_word = |text: &str| WORDS.iter().any(|word| word.eq_ignore_ascii_case(text.trim_end_matches(':')));
+    let mut cells = row.iter().filter(|cell| !cell.is_null()).peekable();
+    cells.next().and_then(Value::as_str).is_some_and(is_word) && cells.peek().is_some() && cells.all(is_figure)
+}
+
 /// The field that a cell names, whatever its case and punctuation.
 pub fn field_named(schema: &Schema, name: &str) -> Option<usize> {
     schema.resolve(name).or_else(|| {

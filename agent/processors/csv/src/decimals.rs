@@ -41,12 +41,18 @@ impl Decimals {
         self.trusts_commas = rows.separator() != ",";
         let stated = match self.setting {
             DecimalSeparator::None => return,
+            DecimalSeparator::Detect if rows.is_true_of_all(is_usual) => return,
             DecimalSeparator::Detect => None,
             DecimalSeparator::Point => Some('.'),
             DecimalSeparator::Comma => Some(','),
         };
         for (index, field) in columns.fields().iter().enumerate() {
-            let vote = |text| if plain(text, '.').or_else(|| plain(text, ',')).is_some() { 1 } else { -1 };
+            let vote = |text: &str| {
+                // A column of nothing but `(1)` or `1-` is more likely text.
+                let text =
+                    respelt(text).filter(|_| text.contains(['.', ',']) || !text.is_ascii()).unwrap_or(text.into());
+                if plain(&text, '.').or_else(|| plain(&text, ',')).is_some() { 1 } else { -1 }
+            };
             let is_numeric = match given {
                 Some(given) => given.field(&field.name).is_some_and(|it| it.kind.options().iter().all(is_number)),
                 None => rows.first_values(index).map(vote).sum::<i32>() >= 0,
@@ -63,7 +69,13 @@ impl Decimals {
     pub fn apply(&mut self, record: &mut Record) -> Result<()> {
         for (index, mark) in &mut self.columns {
             let Value::String(text) = &mut record.values_mut()[*index] else { continue };
-            let has_comma = text.bytes().any(|byte| byte == b',');
+            let mut has_comma = false;
+            if !is_usual(text) {
+                if let Some(usual) = respelt(text) {
+                    *text = usual;
+                }
+                has_comma = text.contains(',');
+            }
             if !has_comma && mark.or(self.usual) != Some(',') {
                 continue;
             }
@@ -81,6 +93,24 @@ impl Decimals {
         }
         Ok(())
     }
+}
+
+#[inline]
+fn is_usual(text: &str) -> bool {
+    !text.ends_with([')', '-']) && text.bytes().all(|byte| byte != b',' && byte.is_ascii())
+}
+
+/// A number with a typeset minus or wide digits, or a negative one of accountants, `(1.5)` or `1.5-`, in ASCII.
+fn respelt(text: &str) -> Option<Text> {
+    let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let magnitude = in_brackets.or_else(|| text.strip_suffix('-'));
+    let narrow = |next| match next {
+        '−' => '-',
+        '，'..='９' => char::from((u32::from(next) - 0xfee0) as u8),
+        other => other,
+    };
+    let usual: Text = magnitude.map(|_| '-').into_iter().chain(magnitude.unwrap_or(text).chars().map(narrow)).collect();
+    plain(&usual, '.').or_else(|| plain(&usual, ',')).map(|_| usual)
 }
 
 fn is_number(kind: &Type) -> bool {

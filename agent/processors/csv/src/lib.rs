@@ -1,6 +1,7 @@
 //! Reading and writing CSV. Other users of CSV files embed [`CsvInput`] and read with its [`RowReader`].
 
 mod decimals;
+mod input;
 mod lexer;
 mod reader;
 mod rows;
@@ -10,8 +11,9 @@ mod syntax;
 mod tests;
 mod writer;
 
+pub use input::CsvInput;
 pub use reader::CsvReader;
-pub use rows::{CsvInput, Header, RowReader};
+pub use rows::{Header, RowReader};
 pub use writer::CsvRecordSetWriter;
 
 pub static COMPONENTS: &[&weir_api::Descriptor] = &[CsvReader::DESCRIPTOR, CsvRecordSetWriter::DESCRIPTOR];

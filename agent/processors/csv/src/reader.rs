@@ -15,8 +15,8 @@ use crate::{CsvInput, Header, RowReader};
 /// 20,000 values. An unclosed quote is an error.
 ///
 /// In a native flow the defaults read files as people save them, and refuse what could be read in two ways: see
-/// `Detect Layout`, `Allow Ragged Rows` and `Decimal Separator`. The layout is taken from the first 40 rows. A row of
-/// units or totals is a record like any other. A backslash is ordinary text.
+/// `Detect Layout`, `Allow Ragged Rows`, `Units and Totals` and `Decimal Separator`. The layout is taken from the first
+/// 40 rows. A backslash is ordinary text.
 #[derive(Service)]
 #[service(name = "CSVReader", short = "csv")]
 #[inert("CSV Parser", "there is one parser, which reads as Commons CSV does", alias = "csv-reader-csv-parser")]
@@ -46,7 +46,8 @@ pub struct CsvReader {
     /// Whether to drop a pair of double quotes that is still around a value once it is read.
     #[property(default = "true", native_default = "false")]
     trim_double_quote: bool,
-    /// The decimal mark in columns of numbers. Marks between thousands are then dropped. Not in NiFi.
+    /// The decimal mark in columns of numbers. Marks between thousands are then dropped, and `(1.5)` and `1.5-` are
+    /// negative. Not in NiFi.
     #[property(default = "none", native_default = "detect")]
     decimal_separator: DecimalSeparator,
 }

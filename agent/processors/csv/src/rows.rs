@@ -6,35 +6,10 @@ use weir_api::Subject;
 use weir_api::prelude::*;
 use weir_record::{Record, Schema, Text, TextInput, Type, Value, table};
 
+use crate::CsvInput;
 use crate::lexer::{Lexer, Row, excerpt};
 use crate::sample::{Sample, skip_line, take_separator_line};
-use crate::syntax::{CsvFormat, Trim};
-
-/// The properties of whatever reads CSV.
-#[derive(Clone, Properties)]
-pub struct CsvInput {
-    #[property(flatten)]
-    format: CsvFormat,
-    /// Whether to drop white space around values. With `Detect Layout`, what is inside quotes stays.
-    #[property(default = "true")]
-    trim_fields: bool,
-    /// Whether two columns may have one name. With `Detect Layout` the second `a` becomes `a_2`; without, the later
-    /// value counts.
-    #[property(alias = "csvutils-allow-duplicate-header-names", default = "true")]
-    allow_duplicate_header_names: bool,
-    /// Whether to read files as people save them: find the separator (comma, semicolon, tab, vertical bar, or what a
-    /// `sep=` line names), and skip a title above the header, empty rows and columns, and repeats of the header.
-    /// Bytes outside the character set are then an error. Not in NiFi.
-    #[property(default = "false", native_default = "true")]
-    pub(crate) detect_layout: bool,
-    /// How many lines stand above the table. If given, no title is looked for. Not in NiFi.
-    #[property]
-    skip_lines: Option<u32>,
-    /// Whether a row may have fewer or more values than the header. The last fields of a short row are then null.
-    /// Extra values are dropped, or with `Detect Layout` kept as `unknown_field_index_N`. Not in NiFi, which allows it.
-    #[property(default = "true", native_default = "false")]
-    allow_ragged_rows: bool,
-}
+use crate::syntax::Trim;
 
 /// Where the names of the columns come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,13 +22,6 @@ pub enum Header {
     Ignored,
     /// From the schema, or else they are numbered.
     Absent,
-}
-
-impl CsvInput {
-    /// Checks the settings, from which each task then makes a [`RowReader`].
-    pub fn checked(self, setup: &mut Setup<'_>) -> Result<Arc<Self>> {
-        self.format.check(setup).map(|()| Arc::new(self))
-    }
 }
 
 /// Which cell is which field.
@@ -121,6 +89,14 @@ impl RowReader {
             }
             self.input.take(row.length);
         }
+        if settings.looks_for_asides() && table::is_total(&row.cells) {
+            if self.input.text().len() < row.length + 4096 {
+                self.input.extend()?;
+            }
+            if self.input.is_all() && !self.input.text()[row.length..].contains(char::is_alphanumeric) {
+                return settings.pass_over(self.input.take(row.length), "totals").map(|()| false);
+            }
+        }
         let line = self.input.take(row.length);
         if !settings.allow_ragged_rows && !columns.widths.contains(&row.cells.len()) {
             return Err(ragged(line, row.cells.len(), columns.widths[0]));
@@ -156,6 +132,14 @@ impl RowReader {
         self.lexer.as_ref().map_or("", |lexer| &lexer.syntax.separator)
     }
 
+    /// Whether the sample has all the rows, and `is_true` of each of their values.
+    pub(crate) fn is_true_of_all(&self, is_true: impl Fn(&str) -> bool) -> bool {
+        let rows = &self.sample.rows()[self.body..];
+        self.input.is_all()
+            && rows.iter().map(|row| row.length).sum::<usize>() == self.input.text().len()
+            && rows.iter().flat_map(|row| &row.cells).filter_map(Value::as_str).all(is_true)
+    }
+
     /// The texts of a field in the first rows, if the layout was detected.
     pub(crate) fn first_values(&self, field: usize) -> impl Iterator<Item = &str> {
         let cell = self.columns.fields.iter().rposition(|known| *known == Some(field));
@@ -184,6 +168,14 @@ impl RowReader {
         // In a single column, a value may well equal the name.
         self.columns.header.extend_from_slice(if extent > 1 { cells } else { &[] });
         self.input.take(above.iter().map(|row| row.length).sum());
+        if let Some((first, rest)) = below.split_first()
+            && at.is_some()
+            && self.settings.looks_for_asides()
+            && table::is_units(&first.cells, rest)
+        {
+            self.settings.pass_over(self.input.take(first.length), "units")?;
+            self.body += 1;
+        }
         if names != self.columns.names {
             self.name_columns(names)?;
         }

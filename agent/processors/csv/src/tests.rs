@@ -65,7 +65,9 @@ fn files_as_people_save_them_give_the_clean_records() {
 
 #[test]
 fn what_could_be_misread_is_refused_with_its_cause() {
-    let cases: [(&[u8], &str); 11] = [
+    let cases: [(&[u8], &str); 13] = [
+        (b"a,b\nx,1\nTotal,1\n", "record 2: `Total,1` looks like a row of totals"),
+        (b"a,b\n,kg\nx,1\ny,2\n", "`,kg` looks like a row of units"),
         (b"a,b\n1,2\n3\n", "record 2: `3` has 1 values where the table has 2 columns"),
         (b"a,b\n1,2,5\n", "record 1: `1,2,5` has 3 values"),
         (b"a,b,c\n1,2,\n1,2,5,\n", "record 2: `1,2,5,` has 4 values"),
@@ -94,6 +96,10 @@ fn settings_of_the_reader() {
         (&[], ",a,a\n0,\" x \",\"\"\"y\"\"\"\n", "{column_1:0,a: x ,a_2:'y'}"),
         (&[], "note\na;b\nc\n", "{note:a;b} {note:c}"),
         (&[], "", ""),
+        (&[], "a,b\n(1.5),(1)\n−2,(2)\n3.5-,x\n４,y\n", "{a:-1.5,b:(1)} {a:-2,b:(2)} {a:-3.5,b:x} {a:4,b:y}"),
+        (&[], "a,b\nTotal,1\nx,2\n", "{a:Total,b:1} {a:x,b:2}"),
+        (&[("Units and Totals", "skip")], "a,b\n,kg\nx,1\ny,2\nTotal,3\n,\n", "{a:x,b:1} {a:y,b:2}"),
+        (&[("Units and Totals", "keep")], "a,b\nx,1\nTotal,1\n", "{a:x,b:1} {a:Total,b:1}"),
         (&[("Decimal Separator", "comma")], "a;b\n1,234;1.234\n", "{a:1.234,b:1234}"),
         (&[("Decimal Separator", "none")], "a;b\n1,5;2\n", "{a:1,5,b:2}"),
         (&[("Value Separator", "::")], "a::b\nx:y::\"::\"\n", "{a:x:y,b:::}"),
