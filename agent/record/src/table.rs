@@ -55,7 +55,10 @@ pub fn find_header(rows: &[impl AsRef<[Value]>]) -> Option<usize> {
             let mut widths = below.iter().map(|row| filled(row.as_ref())).filter(|&width| width > 0).peekable();
             let heads_a_table =
                 if widths.peek().is_some() { widths.any(|width| width > widest_above) } else { is_set_apart };
-            let is_plain = is_set_apart || stands_out(row, below) || (widest_above == 1 && width > 2);
+            // A spreadsheet pads a title to the width of the table.
+            let is_padded = matches!(rows[index - 1].as_ref(), [title, _, ..] if is_filled(title));
+            let is_under_title = widest_above == 1 && (width > 2 || is_padded);
+            let is_plain = is_set_apart || is_under_title || stands_out(row, below);
             if is_under_notes && heads_a_table && is_plain && !is_data(row, below) {
                 header = index;
             }
@@ -74,14 +77,21 @@ pub fn is_data(row: &[Value], below: &[impl AsRef<[Value]>]) -> bool {
     row.iter().any(is_figure) && !stands_out(row, below)
 }
 
-/// Whether the first row under the header gives units: it has only words, each above a column of figures.
+/// Whether the first row under the header gives units or more names: it has only words, and either each is above
+/// a column of figures, or each such column has one.
 pub fn is_units(row: &[Value], below: &[impl AsRef<[Value]>]) -> bool {
     let is_above_figures = |column| {
         let cells = below.iter().filter_map(|row| row.as_ref().get(column)).filter(|cell| is_filled(cell));
         cells.clone().count() > 1 && cells.clone().all(is_figure)
     };
     let fits = |(column, cell): (usize, &Value)| !is_filled(cell) || (!is_figure(cell) && is_above_figures(column));
-    row.len() > 1 && !is_blank(row) && row.iter().enumerate().all(fits)
+    let is_name = |text: &str| {
+        text.starts_with(char::is_alphabetic)
+            && !text.contains(|next: char| next.is_ascii_digit())
+            && !["n/a", "na", "nan", "inf", "null", "none", "unknown"].iter().any(|it| it.eq_ignore_ascii_case(text))
+    };
+    let are_names = row.iter().all(|cell| cell.as_str().is_some_and(is_name)) && (0..row.len()).any(is_above_figures);
+    row.len() > 1 && !is_blank(row) && (are_names || row.iter().enumerate().all(fits))
 }
 
 /// Whether a row, if it is the last, sums up the others: a word such as `Total`, and then only figures.
@@ -148,6 +158,7 @@ mod tests {
             ("Report/Site,North/Day,2024-01-02/a,b,c/x,2,z", 3),
             ("Report/Site,North/By,Ann//a,b,c/x,y,z", 4),
             ("Report//a,b", 2),
+            ("Report,/a,b/x,y", 1),
             ("name/Doe,John/Roe,Jane", 0),
             ("price/1,5/2,5", 0),
             ("a,b/x,y,z/p,q", 0),

@@ -173,7 +173,10 @@ impl RowReader {
             && self.settings.looks_for_asides()
             && table::is_units(&first.cells, rest)
         {
-            self.settings.pass_over(self.input.take(first.length), "units")?;
+            self.settings.pass_over(
+                self.input.take(first.length),
+                "units or names (`skip_lines` passes over an upper header)",
+            )?;
             self.body += 1;
         }
         if names != self.columns.names {

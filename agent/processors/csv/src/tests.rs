@@ -65,7 +65,8 @@ fn files_as_people_save_them_give_the_clean_records() {
 
 #[test]
 fn what_could_be_misread_is_refused_with_its_cause() {
-    let cases: [(&[u8], &str); 13] = [
+    let cases: [(&[u8], &str); 14] = [
+        (b"A,B\nk,v\nx,1\ny,2\n", "`k,v` looks like a row of units or names"),
         (b"a,b\nx,1\nTotal,1\n", "record 2: `Total,1` looks like a row of totals"),
         (b"a,b\n,kg\nx,1\ny,2\n", "`,kg` looks like a row of units"),
         (b"a,b\n1,2\n3\n", "record 2: `3` has 1 values where the table has 2 columns"),

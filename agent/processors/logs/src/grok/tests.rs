@@ -107,7 +107,8 @@ fn a_number_never_starts_inside_another_and_looks_behind_only_where_it_might() {
 
 #[test]
 fn expressions_patterns_and_types() {
-    let expressions = "^%{ID:id:int} %{NUMBER:kg.net:float} %{DATA:at:date:yyyy-MM-dd HH:mmX}$\n\n^(?<tag>.)\\k<tag> %{X:id;int=\\d{2}}";
+    let expressions = "^%{ID:id:int} %{NUMBER:kg.net:float} %{DATA:at:date:yyyy-MM-dd HH:mmX}$\n\n\
+                       ^(?<tag>.)\\k<tag> %{X:id;int=\\d{2}}";
     let typed = rig(expressions, &[("Grok Patterns", "# own\nID \\d+")]);
     let records = read(typed.clone(), "7 1.50 1970-01-01 00:01Z\r\naa 12");
     assert!(
