@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::fs::File;
 use std::io::{self, BufRead, Cursor, Read, Seek, Write};
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ impl<T: BufRead + Seek + Send> Seekable for T {}
 /// Where large content is written. The engine implements this.
 pub trait Spool: Send + Sync {
     fn create(&self) -> io::Result<Box<dyn SpoolFile>>;
+    fn scratch_file(&self) -> io::Result<File>;
 }
 
 pub trait SpoolFile: Write + Send {
@@ -110,12 +112,22 @@ impl Contents {
         ContentWriter { spool: self.spool.clone(), memory: Vec::with_capacity(capacity), file: None, len: 0 }
     }
 
+    /// A file in the data directory for what can be made again, such as an index. It has no name, is gone once it is
+    /// closed, and does not count against the quota.
+    pub fn scratch_file(&self) -> io::Result<File> {
+        self.spool.as_ref().ok_or_else(no_store)?.scratch_file()
+    }
+
     /// Streams all of `source` into new content.
     pub fn copy(&self, mut source: impl Read) -> io::Result<Content> {
         let mut writer = self.writer();
         io::copy(&mut source, &mut writer)?;
         writer.finish()
     }
+}
+
+fn no_store() -> io::Error {
+    io::Error::other("no store is open")
 }
 
 /// Collects content in memory, and moves to a file past [`LARGE_CONTENT`]. From then on a write may block.
@@ -147,7 +159,7 @@ impl ContentWriter {
         let file = match &mut self.file {
             Some(file) => file,
             empty => {
-                let spool = self.spool.as_ref().ok_or_else(|| io::Error::other("no store is open"))?;
+                let spool = self.spool.as_ref().ok_or_else(no_store)?;
                 let file = empty.insert(spool.create()?);
                 file.write_all(&std::mem::take(&mut self.memory))?;
                 file

@@ -104,6 +104,10 @@ impl Spool for BlobSpool {
     fn create(&self) -> io::Result<Box<dyn SpoolFile>> {
         Ok(Box::new(Spooling(self.0.create()?)))
     }
+
+    fn scratch_file(&self) -> io::Result<std::fs::File> {
+        self.0.scratch_file()
+    }
 }
 
 struct Spooling(BlobWriter);

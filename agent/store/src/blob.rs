@@ -108,6 +108,11 @@ impl Blobs {
         Ok(BlobWriter { handle, file, file_size: HEADER_SIZE, len: 0, pending: Vec::new() })
     }
 
+    /// See [`Disk::scratch_file`].
+    pub fn scratch_file(&self) -> io::Result<std::fs::File> {
+        self.0.disk.scratch_file()
+    }
+
     /// A handle on the blob of a record. Take it before the record's removal is committed.
     pub fn open(&self, reference: BlobRef) -> Blob {
         Blob { handle: Arc::new(self.handle(reference.id)), len: reference.len }

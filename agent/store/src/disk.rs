@@ -23,6 +23,8 @@ pub trait Disk: Send + Sync {
     fn available(&self) -> io::Result<u64>;
     /// The size of the file system.
     fn capacity(&self) -> io::Result<u64>;
+    /// A file without a name, which is gone once it is closed.
+    fn scratch_file(&self) -> io::Result<File>;
 }
 
 /// An open file. A change is durable only after [`DiskFile::sync`].
@@ -74,6 +76,10 @@ impl RealDisk {
 }
 
 impl Disk for RealDisk {
+    fn scratch_file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(&self.path)
+    }
+
     fn list(&self) -> io::Result<Vec<String>> {
         fs::read_dir(&self.path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
     }

@@ -289,6 +289,11 @@ impl SimDisk {
 }
 
 impl Disk for SimDisk {
+    /// A real one: nothing of it outlasts a power cut, so there is nothing to simulate.
+    fn scratch_file(&self) -> io::Result<std::fs::File> {
+        tempfile::tempfile()
+    }
+
     fn list(&self) -> io::Result<Vec<String>> {
         Ok(self.operate()?.visible.keys().cloned().collect())
     }
