@@ -20,6 +20,7 @@ pub trait Transform: Send + 'static {
     fn apply(&mut self, item: &mut Item) -> Result<Route>;
 
     /// Whether even a small item may take long, as with a script or a remote look-up, and needs that thread.
+    /// It is asked before each item.
     fn is_slow(&self) -> bool {
         false
     }

@@ -26,12 +26,12 @@ struct Sent {
 pub async fn run(mut splitter: Box<dyn Splitter>, host: &TaskHost) -> Result<()> {
     let (mut pace, mut backoff) = (Pace::of(&host.wiring.node), Backoff::default());
     let (mut items, mut steps, mut parts) = (Vec::new(), Vec::new(), Parts::new(host.contents()));
-    let (is_slow, mut has_failed) = (splitter.is_slow(), true);
+    let mut has_failed = true;
     while unless_stopping(host, pace.start_with_input(host)).await.is_some() {
         host.take(pace.batch(BATCH), &mut items);
         let (mut setback, mut memory) = (None, 0);
         for mut item in items.drain(..) {
-            let (ticket, is_quick) = (item.ticket(), is_quick(&item, is_slow));
+            let (ticket, is_quick) = (item.ticket(), is_quick(&item, splitter.is_slow()));
             let result;
             if is_quick {
                 result = splitter.split(&mut item, &mut parts);

@@ -13,12 +13,11 @@ pub const BATCH: usize = 256;
 pub async fn run(mut transform: Box<dyn Transform>, host: &TaskHost) -> Result<()> {
     let (mut pace, mut backoff) = (Pace::of(&host.wiring.node), Backoff::default());
     let (mut items, mut steps, mut has_failed) = (Vec::new(), Vec::new(), true);
-    let is_slow = transform.is_slow();
     while unless_stopping(host, pace.start_with_input(host)).await.is_some() {
         host.take(pace.batch(BATCH), &mut items);
         let mut setback = None;
         for mut item in items.drain(..) {
-            let (ticket, is_quick) = (item.ticket(), is_quick(&item, is_slow));
+            let (ticket, is_quick) = (item.ticket(), is_quick(&item, transform.is_slow()));
             let result;
             if is_quick {
                 result = transform.apply(&mut item);
