@@ -52,8 +52,25 @@ impl Expression {
 
     /// Computes the value. A null result is the empty text.
     pub fn evaluate<'a>(&'a self, subject: &'a dyn Subject) -> Result<Cow<'a, str>> {
-        let context = Context { subject, fallbacks: &self.0.fallbacks, depth: Cell::new(0), evaluations: Cell::new(0) };
-        Ok(self.0.root.evaluate(&context)?.text().unwrap_or_default())
+        Ok(self.0.root.evaluate(&self.context(subject))?.text().unwrap_or_default())
+    }
+
+    /// Computes the value piece by piece, so that the result of a `${...}` can be escaped apart from the rest.
+    pub fn evaluate_pieces(&self, subject: &dyn Subject, mut visit: impl FnMut(&str)) -> Result<()> {
+        let context = self.context(subject);
+        let pieces = match &self.0.root {
+            Node::Concatenation(pieces) => pieces,
+            whole => std::slice::from_ref(whole),
+        };
+        for piece in pieces {
+            visit(&piece.evaluate(&context)?.text().unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn context<'a>(&'a self, subject: &'a dyn Subject) -> Context<'a> {
+        Context { subject, fallbacks: &self.0.fallbacks, depth: Cell::new(0), evaluations: Cell::new(0) }
     }
 }
 

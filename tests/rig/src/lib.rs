@@ -5,6 +5,7 @@
 mod disk;
 mod http;
 mod java;
+mod mmdb;
 mod mosquitto;
 mod port;
 mod process;
@@ -14,6 +15,7 @@ mod wait;
 pub use disk::allocated_bytes;
 pub use http::Poster;
 pub use java::{Conversation, Java};
+pub use mmdb::mmdb;
 pub use mosquitto::Mosquitto;
 pub use port::{free_port, wait_for_port};
 pub use process::{Process, Signal, Usage, command, find_program};

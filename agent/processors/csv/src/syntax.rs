@@ -32,7 +32,7 @@ impl Property for Mark {
 #[derive(Choice, Clone, Copy, PartialEq, Eq)]
 pub enum Preset {
     /// What the other properties say.
-    #[choice(name = "custom", alias = "Custom Format")]
+    #[choice(name = "custom", alias = "Custom Format", alias = "default", alias = "Default Format")]
     Custom,
     /// Commas, double quotes and CRLF.
     #[choice(name = "rfc-4180")]

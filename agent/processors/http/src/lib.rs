@@ -8,6 +8,7 @@ mod values;
 pub use invoke_http::InvokeHttp;
 pub use listen_http::ListenHttp;
 pub use oauth2::{AccessTokens, StandardOauth2AccessTokenProvider};
+pub use values::time_limit;
 
 pub static COMPONENTS: &[&weir_api::Descriptor] =
     &[InvokeHttp::DESCRIPTOR, ListenHttp::DESCRIPTOR, StandardOauth2AccessTokenProvider::DESCRIPTOR];

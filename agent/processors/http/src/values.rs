@@ -62,3 +62,11 @@ impl Reach {
 pub(crate) fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.is_empty())
 }
+
+/// Refuses a time-out of zero.
+pub fn time_limit(timeout: Duration, property: &str) -> Result<Duration> {
+    if timeout.is_zero() {
+        return Err(Error::property(property, "without a time-out a silent server would stop the flow for ever"));
+    }
+    Ok(timeout)
+}

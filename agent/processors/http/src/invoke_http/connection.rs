@@ -5,7 +5,7 @@ use weir_http::client::{Authentication, Settings};
 use weir_net::{Credentials, Proxy, ProxyKind};
 
 use crate::AccessTokens;
-use crate::values::{Rate, Reach, given};
+use crate::values::{Rate, Reach, given, time_limit};
 
 #[derive(Properties)]
 pub(super) struct ConnectionProperties {
@@ -123,9 +123,9 @@ impl ConnectionProperties {
         Ok(Settings {
             tls: reach.tls,
             proxy: reach.proxy.or(self.own_proxy()?),
-            connect_timeout: limit(self.connection_timeout, "Connection Timeout")?,
-            read_timeout: limit(self.socket_read_timeout, "Socket Read Timeout")?,
-            write_timeout: limit(self.socket_write_timeout, "Socket Write Timeout")?,
+            connect_timeout: time_limit(self.connection_timeout, "Connection Timeout")?,
+            read_timeout: time_limit(self.socket_read_timeout, "Socket Read Timeout")?,
+            write_timeout: time_limit(self.socket_write_timeout, "Socket Write Timeout")?,
             idle_timeout: self.socket_idle_timeout,
             idle_connections: self.socket_idle_connections,
             upload_rate: self.upload_speed_limit.0,
@@ -147,11 +147,4 @@ impl ConnectionProperties {
         let login = Credentials::from_settings(given(&self.proxy_username), password);
         Proxy::from_settings(kind, host, self.proxy_port, login).map(Some).or_blame("Proxy Host")
     }
-}
-
-fn limit(timeout: Duration, property: &str) -> Result<Duration> {
-    if timeout.is_zero() {
-        return Err(Error::property(property, "without a time-out a silent server would stop the flow for ever"));
-    }
-    Ok(timeout)
 }

@@ -1,0 +1,6 @@
+mod addresses;
+mod records;
+mod reloading;
+mod rest;
+mod support;
+mod tables;
