@@ -1,4 +1,9 @@
+mod counting;
+mod editing;
+mod forking;
+mod inferring;
 mod merging;
+mod partitioning;
 mod sampling;
 mod splitting;
 mod validating;
