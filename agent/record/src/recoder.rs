@@ -81,12 +81,21 @@ pub struct Joining {
 
 pub struct Joined {
     /// Absent if there was no record.
-    pub records: Option<Item>,
+    records: Option<Item>,
     /// In order, and each with an *invalid* error.
-    pub rejected: Vec<(Item, Error)>,
+    rejected: Vec<(Item, Error)>,
+}
+
+impl Joined {
+    pub fn hand_over(self, success: Route, failure: Route, intake: &mut Intake) {
+        self.records.into_iter().for_each(|records| intake.push(records, success));
+        self.rejected.into_iter().for_each(|(message, error)| intake.reject(message, error.via(failure)));
+    }
 }
 
 impl Joining {
+    pub const PLAIN: Self = Self { needs_records: false, added_fields: Vec::new, complete: |_, _| Ok(()) };
+
     /// The records of each message are taken all or not at all. The result has the attributes of `head`.
     pub fn join(self, reader: &mut Reader, writer: &Writer, messages: Vec<Item>, mut head: Item) -> Joined {
         let mut faults = vec![None; messages.len()];

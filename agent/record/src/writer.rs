@@ -8,7 +8,7 @@ use weir_api::prelude::*;
 use weir_api::{ContentWriter, Subject};
 
 use crate::access::Announcement;
-use crate::{Conformer, Field, Formats, Mode, Reader, ReaderService, Recoder, Record, Schema, SchemaSource};
+use crate::{Conformer, Field, Formats, Mode, Reader, ReaderService, Recoder, Record, Records, Schema, SchemaSource};
 
 /// Output moves on to the content in pieces of this size.
 const PIECE: usize = 64 * 1024;
@@ -349,6 +349,27 @@ impl RecordIo {
 
     pub fn recoder(&self, setup: &Setup<'_>) -> Recoder {
         Recoder::new(&self.record_reader, &self.record_writer, setup)
+    }
+}
+
+impl Records<'_> {
+    /// Writes the remaining records into sets of at most `size`, of which none is empty.
+    pub fn in_sets<'a>(
+        &mut self,
+        size: u64,
+        begin: impl Fn(&Arc<Schema>) -> Result<RecordSet<'a>>,
+        mut finish: impl FnMut(RecordSet<'a>) -> Result<()>,
+    ) -> Result<()> {
+        let mut open = None;
+        self.each(|record| {
+            let set = match &mut open {
+                Some(set) => set,
+                none => none.insert(begin(record.schema())?),
+            };
+            set.write(record)?;
+            open.take_if(|set| set.count() == size).map_or(Ok(()), &mut finish)
+        })?;
+        open.map_or(Ok(()), finish)
     }
 }
 

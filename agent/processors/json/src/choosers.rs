@@ -114,6 +114,10 @@ impl RecordWriter for Chooser<Box<dyn RecordWriter>> {
         self.choose(item)?.prepare(item)
     }
 
+    fn set_lone(&mut self, is_lone: bool) {
+        self.current().set_lone(is_lone);
+    }
+
     fn begin(&mut self, schema: &Arc<Schema>, item: &dyn Subject, out: &mut Vec<u8>) -> Result<()> {
         self.current().begin(schema, item, out)
     }

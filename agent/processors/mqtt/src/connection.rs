@@ -7,8 +7,6 @@ use weir_mqtt::{Broker, Options, Qos, Version, Will, check_text, check_topic};
 use weir_net::{Credentials, Tls};
 
 #[derive(Properties)]
-#[refused("Record Reader", "records are not supported yet")]
-#[refused("Record Writer", "records are not supported yet")]
 #[refused("Max Flow Segment Size", "a message is never cut into segments")]
 pub struct Connection {
     /// The broker, such as `tcp://localhost:1883`. The schemes are `tcp` (also `mqtt`, or none), `ssl` (also `mqtts`),

@@ -4,11 +4,13 @@ use std::num::{NonZeroU16, NonZeroUsize};
 
 use weir_api::prelude::*;
 use weir_mqtt::{Client, check_filter};
+use weir_record::OptionalRecordIo;
 
 use crate::{
     connection::{Connection, Level, checked, given, seconds},
     consumer::Consumer,
     items::Items,
+    records::{Gatherer, recoder},
 };
 
 /// Subscribes to an MQTT topic filter and makes an item of each message.
@@ -18,6 +20,9 @@ use crate::{
 /// away or held back, up to the broker's own limit (in Mosquitto, `max_queued_messages`). After a crash some messages
 /// may come twice, also at QoS 2. A larger window at the broker (`max_inflight_messages`) saves CPU time and syncs.
 ///
+/// With a Record Reader, the records of the messages that arrive together make one item. A message is taken whole or fails
+/// whole, and one without records is left out.
+///
 /// When the filter changes, the former one is unsubscribed. What the broker had already queued for it still arrives.
 /// Under MQTT 3 the broker sends its retained messages again with each connection.
 ///
@@ -26,14 +31,15 @@ use crate::{
 #[derive(Processor)]
 #[processor(input = forbidden, serial)]
 #[route(message, "The messages.", name = "Message", alias = "success")]
-#[route(parse_failure, "Unused, as records are not read.", name = "parse.failure", only = java, role = done)]
-#[writes("mqtt.broker", "The value of Broker URI. With a Message Demarcator it is the only attribute.")]
+#[route(parse_failure, "A message that cannot be read or written as records.", name = "parse.failure", only = java, role = failure)]
+#[writes("mqtt.broker", "The value of Broker URI. Joined messages and records get no other `mqtt.*` attribute.")]
 #[writes("mqtt.topic", "The message's topic.")]
 #[writes("mqtt.topic.segment.N", "Each of the topic's first 256 levels, counted from 0.")]
 #[writes("mqtt.qos", "The QoS at which the message arrived.")]
 #[writes("mqtt.isDuplicate", "`true` if the broker may have sent the message before.")]
 #[writes("mqtt.isRetained", "`true` if the broker had retained the message.")]
-#[inert("Add Attributes as Fields", "it applies only to records")]
+#[writes("record.count", "With a Record Reader: the number of records.")]
+#[writes("mime.type", "With a Record Reader: the writer's media type.")]
 pub struct ConsumeMQTT {
     #[property(flatten)]
     connection: Connection,
@@ -68,6 +74,11 @@ pub struct ConsumeMQTT {
     /// Joins the messages that arrive together into one item, with this text between them.
     #[property(only = java, expand)]
     message_demarcator: Option<String>,
+    #[property(flatten)]
+    records: OptionalRecordIo,
+    /// Whether each record gets the fields `_topic`, `_topicSegments`, `_qos`, `_isDuplicate` and `_isRetained`.
+    #[property(name = "Add Attributes as Fields", default = "true")]
+    adds_fields: bool,
     /// The attribute that gets a message's content type. MQTT 5 only.
     #[property(only = cpp)]
     attribute_from_content_type: Option<String>,
@@ -119,7 +130,10 @@ impl Build for ConsumeMQTT {
                 setup.warn("Session State", "without a lasting session, messages are lost while the agent is away");
             }
         }
-        setup.remove_route(Self::PARSE_FAILURE);
+        let recoder = recoder(&self.records, given(&self.message_demarcator).is_some(), setup)?;
+        if recoder.is_none() {
+            setup.remove_route(Self::PARSE_FAILURE);
+        }
         Ok(Task::listener(Consumer {
             filter: self.filter()?,
             qos: self.qos.into(),
@@ -133,6 +147,7 @@ impl Build for ConsumeMQTT {
                 given(&self.message_demarcator).map(str::to_owned),
                 given(&self.attribute_from_content_type).map(str::to_owned),
                 self.user_properties_as_attributes,
+                recoder.map(|recoder| Gatherer::new(recoder, self.adds_fields)),
             ),
         }))
     }

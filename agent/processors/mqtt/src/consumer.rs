@@ -9,7 +9,7 @@ use tokio::{
 use weir_api::prelude::*;
 use weir_mqtt::{Client, Mark, Qos, Subscriber, Subscription};
 
-use crate::items::{Items, Unwritten, accept};
+use crate::items::{Items, Unwritten};
 
 /// The key of the filters that a broker's session may hold, the current one last.
 const FILTERS: &str = "filters";
@@ -124,7 +124,7 @@ impl Consumer {
     /// Commits the messages that have arrived, up to one batch.
     async fn take_batch(&mut self, link: &mut Link, intake: &mut Intake) -> Result<Progress> {
         let progress = loop {
-            if intake.is_full() {
+            if intake.is_full() || self.items.is_full() {
                 break Ok(Progress::More);
             }
             let unwritten = match link.subscriber.next_message() {
@@ -137,11 +137,11 @@ impl Consumer {
                 // If this fails, nothing since the last commit is marked, and the broker sends it again.
                 let content = blocking(move || contents.copy(&payload[..])).await;
                 item.set_content(content.or_unavailable("cannot store a large message")?);
-                accept(item, flaw, intake);
+                self.items.accept(item, flaw, intake);
                 break Ok(Progress::More);
             }
         };
-        self.items.finish_joined(intake);
+        self.items.finish_batch(intake).await;
         if let Some(mark) = link.subscriber.mark() {
             link.unsafe_commits.push_back((intake.commit(), mark));
             link.urged = false;

@@ -3,7 +3,7 @@
 use weir_api::{Attributes, LARGE_CONTENT, prelude::*};
 use weir_mqtt::{Message, Qos};
 
-use crate::ConsumeMQTT;
+use crate::{ConsumeMQTT, records::Gatherer};
 
 /// Levels of a topic past this many get no attribute.
 const MOST_SEGMENTS: usize = 256;
@@ -16,6 +16,7 @@ pub struct Items {
     demarcator: Option<String>,
     content_type_attribute: Option<String>,
     user_properties: bool,
+    records: Option<Gatherer>,
     /// `mqtt.topic.segment.N`, for each N seen so far.
     segment_names: Vec<String>,
     /// The attributes of the last message, and the topic, QoS and flags that they were made from.
@@ -39,6 +40,7 @@ impl Items {
         demarcator: Option<String>,
         content_type_attribute: Option<String>,
         user_properties: bool,
+        records: Option<Gatherer>,
     ) -> Self {
         let (segment_names, description, described, joined, joined_count) = Default::default();
         let broker = broker.to_owned();
@@ -47,6 +49,7 @@ impl Items {
             demarcator,
             content_type_attribute,
             user_properties,
+            records,
             segment_names,
             description,
             described,
@@ -78,16 +81,35 @@ impl Items {
         if length > LARGE_CONTENT {
             return Some(Unwritten { item, length, flaw: message.flaw });
         }
-        accept(item, message.flaw, intake);
+        self.accept(item, message.flaw, intake);
         None
     }
 
-    /// Pushes the messages that were joined so far.
-    pub fn finish_joined(&mut self, intake: &mut Intake) {
+    pub fn accept(&mut self, item: Item, flaw: Option<String>, intake: &mut Intake) {
+        match (flaw, &mut self.records) {
+            (Some(flaw), _) => intake.reject(item, Error::invalid(flaw)),
+            (None, Some(records)) => records.push(item),
+            (None, None) => intake.push(item, ConsumeMQTT::MESSAGE),
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.records.as_ref().is_some_and(Gatherer::is_full)
+    }
+
+    /// Pushes all that waits to be joined.
+    pub async fn finish_batch(&mut self, intake: &mut Intake) {
+        self.finish_joined(intake);
+        if let Some(records) = &mut self.records {
+            records.finish(&self.broker, intake).await;
+        }
+    }
+
+    fn finish_joined(&mut self, intake: &mut Intake) {
         if std::mem::take(&mut self.joined_count) > 0 {
             let mut item = Item::from_content(std::mem::take(&mut self.joined));
             item.set("mqtt.broker", &self.broker);
-            accept(item, None, intake);
+            self.accept(item, None, intake);
         }
     }
 
@@ -124,12 +146,5 @@ impl Items {
             }
             attributes.set(&self.segment_names[index], segment);
         }
-    }
-}
-
-pub fn accept(item: Item, flaw: Option<String>, intake: &mut Intake) {
-    match flaw {
-        None => intake.push(item, ConsumeMQTT::MESSAGE),
-        Some(flaw) => intake.reject(item, Error::invalid(flaw)),
     }
 }

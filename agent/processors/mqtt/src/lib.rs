@@ -7,6 +7,7 @@ mod items;
 mod pieces;
 mod producer;
 mod publish;
+mod records;
 
 pub use consume::ConsumeMQTT;
 pub use publish::PublishMQTT;

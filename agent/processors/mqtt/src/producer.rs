@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    io::{self, BufReader, Read},
+    io::{self, BufRead, BufReader, Read},
     rc::Rc,
 };
 
@@ -10,7 +10,7 @@ use memchr::memmem::Finder;
 use weir_api::{ErrorKind, ItemId, prelude::*};
 use weir_mqtt::{Client, Outcome, Outgoing, Properties, Publisher, check_text};
 
-use crate::{PublishMQTT, connection::Level, pieces::Pieces};
+use crate::{PublishMQTT, connection::Level, pieces::Pieces, records::Scatterer};
 
 pub struct Producer {
     pub client: Rc<Client>,
@@ -19,6 +19,7 @@ pub struct Producer {
     pub qos: Expr<Level>,
     pub retain: Expr<bool>,
     pub demarcator: Option<Finder<'static>>,
+    pub records: Option<Scatterer>,
     pub expiry: Option<u32>,
     pub content_type: Option<Expr>,
     pub user_properties: bool,
@@ -95,6 +96,11 @@ impl Sink for Producer {
 }
 
 impl Producer {
+    /// Whether an item may be many messages.
+    fn divides(&self) -> bool {
+        self.demarcator.is_some() || self.records.is_some()
+    }
+
     fn properties(&self, item: &Item) -> Result<Option<Properties>> {
         if self.expiry.is_none() && self.content_type.is_none() && !self.user_properties {
             return Ok(None);
@@ -138,7 +144,7 @@ impl Delivery<'_> {
                 }
                 Err(Interruption::Link(error)) => {
                     // Of an item in pieces, more may be unsent. The only message of any other may have its outcome.
-                    self.current().item = Some(item).filter(|_| self.producer.demarcator.is_none());
+                    self.current().item = Some(item).filter(|_| !self.producer.divides());
                     return Err(error);
                 }
             };
@@ -156,7 +162,7 @@ impl Delivery<'_> {
     }
 
     fn already_delivered(&self, item: &Item) -> u64 {
-        if self.producer.demarcator.is_none() {
+        if !self.producer.divides() {
             return 0;
         }
         let noted = item.get(&self.producer.index_attribute).and_then(|index| index.parse().ok());
@@ -174,6 +180,9 @@ impl Delivery<'_> {
             properties: properties.as_ref(),
             length: item.len(),
         };
+        if let Some(records) = &producer.records {
+            return self.send_records(message, records.messages(item).await?, skip).await;
+        }
         let Some(demarcator) = &producer.demarcator else {
             return match item.bytes() {
                 Some(mut bytes) => self.publish(&message, &mut bytes).await,
@@ -195,6 +204,30 @@ impl Delivery<'_> {
             self.publish(&message, &mut payload).await?;
             unread = payload.limit();
             self.give_verdicts();
+        }
+        Ok(())
+    }
+
+    async fn send_records(
+        &mut self,
+        mut message: Outgoing<'_>,
+        all: Content,
+        mut skip: u64,
+    ) -> Result<(), Interruption> {
+        let (mut all, mut length) = (all.seekable()?, [0; 8]);
+        while !all.fill_buf()?.is_empty() {
+            all.read_exact(&mut length)?;
+            message.length = u64::from_le_bytes(length);
+            let mut payload = all.by_ref().take(message.length);
+            if skip > 0 {
+                skip -= 1;
+            } else {
+                self.publish(&message, &mut payload).await?;
+                self.give_verdicts();
+            }
+            if payload.limit() > 0 {
+                io::copy(&mut payload, &mut io::sink())?;
+            }
         }
         Ok(())
     }
@@ -222,7 +255,7 @@ impl Delivery<'_> {
                 tally.answered += 1;
             }
             let Some(mut item) = tally.item.take() else { return };
-            let index_attribute = self.producer.demarcator.as_ref().map(|_| &self.producer.index_attribute);
+            let index_attribute = self.producer.divides().then_some(&self.producer.index_attribute);
             match self.tallies.pop_front().and_then(|tally| tally.failure) {
                 None => {
                     index_attribute.inspect(|name| item.remove(name));

@@ -3,10 +3,12 @@
 use memchr::memmem::Finder;
 use weir_api::prelude::*;
 use weir_mqtt::{Client, check_text, check_topic};
+use weir_record::OptionalRecordIo;
 
 use crate::{
     connection::{Connection, Level, checked, given, seconds},
     producer::Producer,
+    records::{Scatterer, recoder},
 };
 
 /// Publishes the content of each item as an MQTT message.
@@ -16,6 +18,8 @@ use crate::{
 /// after the message. Each connection starts a clean session and sends again whatever was not confirmed, so a broken
 /// connection can repeat a message at any QoS. Large content is streamed.
 ///
+/// With a Record Reader, each record is a message. If any cannot be read or written, none is published.
+///
 /// A message that is too large for the broker fails alone. An MQTT 3 broker can only hang up on one, so the size is
 /// then tried with packets that change nothing, and an outage is never blamed on an item. Such a broker also confirms
 /// messages that it discards (Mosquitto does for its access rules and `message_size_limit`): only MQTT 5 tells.
@@ -24,13 +28,17 @@ use crate::{
 #[derive(Processor)]
 #[processor(serial)]
 #[route(success, "The broker has confirmed the item.", role = done)]
-#[route(failure, "The item cannot be published: it is too large, or its topic or QoS is not valid.")]
+#[route(failure, "The item cannot be published: it is too large, or its topic, its QoS or a record is not valid.")]
 #[writes(
     "<processor id>.mqtt.publish.failed.index",
-    "On failure with a Message Demarcator: how many messages went \
+    "On failure with a Message Demarcator or records: how many messages went \
     before the first that failed. When the item comes back, these are left out."
 )]
 #[difference(java = "Message Demarcator is a regular expression.", cpp = "There is no Message Demarcator.")]
+#[difference(
+    java = "A record in JSON is a bare object.",
+    cpp = "It is an array of one, unless the writer makes lines."
+)]
 #[inert("Session State", "what was not confirmed is sent again from the queue, so the session is always clean")]
 #[inert("Session Expiry Interval", "the session is always clean")]
 pub struct PublishMQTT {
@@ -50,6 +58,8 @@ pub struct PublishMQTT {
     /// `\n`, `\r`, `\t` and escaped punctuation keep their meaning.
     #[property(only = java, expand)]
     message_demarcator: Option<String>,
+    #[property(flatten)]
+    records: OptionalRecordIo,
     /// How long the broker may keep the message for subscribers. MQTT 5 only.
     #[property(only = cpp)]
     message_expiry_interval: Option<Duration>,
@@ -76,6 +86,8 @@ impl Build for PublishMQTT {
             text => text.map(str::to_owned),
         };
         let expiry = self.message_expiry_interval.map(|time| seconds("Message Expiry Interval", time)).transpose()?;
+        let recoder = recoder(&self.records, demarcator.is_some(), setup)?;
+        let is_lone = setup.dialect() != Dialect::Cpp;
         let v5 = self.connection.is_v5();
         Ok(Task::sink(Producer {
             client: Client::new(options),
@@ -84,6 +96,7 @@ impl Build for PublishMQTT {
             qos: self.qos,
             retain: self.retain_message,
             demarcator: demarcator.map(|text| Finder::new(&text).into_owned()),
+            records: recoder.map(|recoder| Scatterer { recoder, contents: setup.contents(), is_lone }),
             expiry,
             content_type: self.content_type.filter(|_| v5),
             user_properties: self.attributes_as_user_properties && v5,

@@ -48,18 +48,9 @@ impl Splitter for Divider {
         let size = self.size.get(input).map_err(|error| error.context("Records Per Split"))?.get();
         self.writer.attempt(|| {
             parts.clear();
-            let mut open = None;
-            self.reader.open(input)?.each(|record| {
-                let set = match &mut open {
-                    Some(set) => set,
-                    none if size == 1 && !self.is_cpp => none.insert(self.writer.begin_lone(input, record.schema())?),
-                    none => none.insert(self.writer.begin(input, record.schema())?),
-                };
-                set.write(record)?;
-                let full = open.take_if(|set| set.count() == size);
-                full.map_or(Ok(()), |set| fragments::push(set, input.child(), SplitRecord::SPLITS, parts))
-            })?;
-            open.map_or(Ok(()), |set| fragments::push(set, input.child(), SplitRecord::SPLITS, parts))
+            let begin = if size == 1 && !self.is_cpp { Writer::begin_lone } else { Writer::begin };
+            let finish = |set| fragments::push(set, input.child(), SplitRecord::SPLITS, parts);
+            self.reader.open(input)?.in_sets(size, |schema| begin(&self.writer, input, schema), finish)
         })?;
         fragments::finish(input, parts);
         if self.labels_original {

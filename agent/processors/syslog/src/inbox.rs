@@ -1,11 +1,15 @@
 //! Turns the messages of one sender into items.
 
+use std::io;
 use std::net::IpAddr;
+use std::time::Instant;
 
 use weir_api::prelude::*;
-use weir_syslog::{MAX_PRIORITY, Message, without_line_ending};
+use weir_syslog::{Frame, Framer, MAX_PRIORITY, Message, without_line_ending};
 
 use crate::ListenSyslog;
+use crate::tcp::Conversation;
+use crate::udp::Mailbox;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 /// The attributes whose values are parts of the message.
@@ -37,7 +41,7 @@ pub struct Format {
 }
 
 pub struct Inbox<'a> {
-    pub intake: Intake,
+    intake: Intake,
     format: &'a Format,
     sender: Option<IpAddr>,
     shared: Attributes,
@@ -130,6 +134,73 @@ impl<'a> Inbox<'a> {
             let content = std::mem::take(&mut self.joined);
             self.intake.push(self.item(&content), ListenSyslog::SUCCESS);
         }
+    }
+}
+
+impl Mailbox for Inbox<'_> {
+    fn take(&mut self, sender: IpAddr, datagram: &[u8]) {
+        self.set_sender(sender);
+        if datagram.len() > self.format.limit { self.report_oversized() } else { self.accept(datagram) }
+    }
+
+    fn end_burst(&mut self) -> Option<Instant> {
+        self.commit();
+        None
+    }
+
+    fn flush(&mut self) {
+        self.commit();
+    }
+}
+
+/// The messages of a connection.
+pub struct Frames<'a> {
+    framer: Framer,
+    inbox: Inbox<'a>,
+    /// The start of the next message.
+    unfinished: Vec<u8>,
+}
+
+impl<'a> Frames<'a> {
+    pub fn new(mut inbox: Inbox<'a>, sender: IpAddr) -> Self {
+        inbox.set_sender(sender);
+        Self { framer: Framer::new(&inbox.format.delimiter, inbox.format.limit), inbox, unfinished: Vec::new() }
+    }
+
+    fn accept(&mut self, frame: Frame) {
+        match frame {
+            Frame::Message(range) => self.inbox.accept(&self.unfinished[range]),
+            Frame::Truncated(range) => self.inbox.accept_fragment(&self.unfinished[range]),
+            Frame::Oversized => self.inbox.report_oversized(),
+        }
+    }
+}
+
+impl Conversation for Frames<'_> {
+    fn take(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.unfinished.extend_from_slice(bytes);
+        let mut position = 0;
+        while let Some(frame) = self.framer.next(&self.unfinished, &mut position) {
+            self.accept(frame);
+        }
+        self.unfinished.drain(..position);
+        self.inbox.commit();
+        Ok(())
+    }
+
+    fn rest(&mut self) -> Option<Instant> {
+        self.unfinished.shrink_to(2 * self.unfinished.len());
+        None
+    }
+
+    /// The last message needs no delimiter, if it was the sender who ended the connection.
+    fn finish(&mut self, sender_closed: bool) {
+        match self.framer.finish(&self.unfinished, 0) {
+            Some(Frame::Message(range)) if !sender_closed => self.accept(Frame::Truncated(range)),
+            Some(frame) => self.accept(frame),
+            None => {}
+        }
+        self.inbox.commit();
     }
 }
 

@@ -1,13 +1,13 @@
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
 use weir_api::prelude::*;
-use weir_net::Tls;
 use weir_net::rustls::ServerConfig;
 
-use crate::inbox::Format;
+use crate::inbox::{Format, Frames, Inbox};
+use crate::place::{Binding, Place, Security, socket_buffer};
 use crate::{tcp, udp};
 
 /// Receives syslog messages over UDP, TCP or TLS, and puts their fields into attributes.
@@ -69,20 +69,10 @@ pub struct ListenSyslog {
     /// The port for UDP.
     #[property(name = "UDP Port", expand, only = java)]
     udp_port: Option<u16>,
-    /// The IP address to listen on; `0.0.0.0` or `::` for all. Unless it or an interface is given, a native flow
-    /// listens on `127.0.0.1` and an imported one on all.
-    #[property(alias = "Listen Address", expand, only = native)]
-    address: Option<String>,
-    /// Listens on the address of this interface, such as `eth0`. An IPv4 address is preferred.
-    #[property(expand, only = java)]
-    local_network_interface: Option<String>,
-    /// Makes TCP connections use TLS.
-    #[property(name = "SSL Context Service")]
-    tls: Option<Service<Tls>>,
-    /// Whether TLS clients must show a certificate. Unless it is given, a native flow requires one if the service
-    /// names authorities to trust.
-    #[property(java_default = "REQUIRED", cpp_default = "NONE")]
-    client_auth: Option<ClientAuth>,
+    #[property(flatten)]
+    binding: Binding,
+    #[property(flatten)]
+    security: Security,
     /// Whether to check messages and set their fields as attributes.
     #[property(default = "true", cpp_default = "false")]
     parse_messages: bool,
@@ -117,27 +107,8 @@ enum Protocol {
     Tcp,
 }
 
-#[derive(Clone, Copy, Choice)]
-enum ClientAuth {
-    /// No certificate is asked for.
-    #[choice(name = "NONE")]
-    None,
-    /// A certificate is checked if the client has one.
-    #[choice(name = "WANT")]
-    Want,
-    /// A client without a trusted certificate is refused.
-    #[choice(name = "REQUIRED")]
-    Required,
-}
-
 const LARGEST_MESSAGE: usize = 16 * 1024 * 1024;
 const UDP_BUFFER: usize = 4 * 1024 * 1024;
-
-enum Place {
-    Address(IpAddr),
-    Interface(String),
-    Everywhere,
-}
 
 struct Ports {
     tcp: Option<u16>,
@@ -147,7 +118,7 @@ struct Ports {
 impl ListenSyslog {
     fn ports(&self) -> Result<Ports> {
         let named = self.tcp_port.is_some() || self.udp_port.is_some();
-        let implied = if self.tls.is_some() { Protocol::Tcp } else { Protocol::Udp };
+        let implied = if self.security.tls.is_some() { Protocol::Tcp } else { Protocol::Udp };
         let ports = match self.protocol.or((!named).then_some(implied)) {
             Some(Protocol::Tcp) => Ports { tcp: self.tcp_port.or(self.port), udp: None },
             Some(Protocol::Udp) => Ports { tcp: None, udp: self.udp_port.or(self.port) },
@@ -159,18 +130,6 @@ impl ListenSyslog {
             }
             ports => Ok(ports),
         }
-    }
-
-    fn place(&self, dialect: Dialect) -> Result<Place> {
-        let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-        Ok(match (given(&self.address), given(&self.local_network_interface)) {
-            (Some(_), Some(_)) => return Err(Error::property("Address", "give an address or an interface, not both")),
-            (Some(address), None) if address == "localhost" => Place::Address(Ipv4Addr::LOCALHOST.into()),
-            (Some(address), None) => Place::Address(address.parse().or_blame("Address")?),
-            (None, Some(interface)) => Place::Interface(interface),
-            (None, None) if dialect == Dialect::Native => Place::Address(Ipv4Addr::LOCALHOST.into()),
-            (None, None) => Place::Everywhere,
-        })
     }
 
     fn format(&self, dialect: Dialect) -> Result<Format> {
@@ -193,36 +152,25 @@ impl ListenSyslog {
         let (charset, parse) = (self.character_set, self.parse_messages);
         Ok(Format { dialect, charset, parse, delimiter: charset.encode(&delimiter).into(), limit, join, batch })
     }
-
-    fn server_config(&self, tls: &Tls) -> Result<Arc<ServerConfig>> {
-        let client_auth = match self.client_auth {
-            Some(ClientAuth::Required) => weir_net::ClientAuth::Required,
-            None if tls.has_trust() => weir_net::ClientAuth::Required,
-            Some(ClientAuth::Want) => weir_net::ClientAuth::Want,
-            Some(ClientAuth::None) | None => weir_net::ClientAuth::None,
-        };
-        tls.server_config(client_auth).or_blame("SSL Context Service")
-    }
 }
 
 impl Build for ListenSyslog {
     fn build(self, setup: &mut Setup<'_>) -> Result<Task> {
         let (dialect, ports) = (setup.dialect(), self.ports()?);
-        if self.tls.is_some() && ports.tcp.is_none() {
+        if self.security.tls.is_some() && ports.tcp.is_none() {
             let problem = "TLS needs TCP, and UDP is not encrypted";
             if dialect == Dialect::Native {
                 return Err(Error::property("SSL Context Service", problem));
             }
             setup.warn("SSL Context Service", problem);
         }
-        let tls = self.tls.as_ref().filter(|_| ports.tcp.is_some()).map(|tls| self.server_config(tls)).transpose()?;
+        let tls = if ports.tcp.is_some() { self.security.server_config()? } else { None };
         Ok(Task::listener(Server {
-            place: self.place(dialect)?,
+            place: self.binding.place(dialect)?,
             format: self.format(dialect)?,
             ports,
             tls,
-            // The kernel takes a C `int`.
-            socket_buffer: self.socket_buffer.map(|size| size.as_usize().min(i32::MAX as usize)),
+            socket_buffer: self.socket_buffer.map(socket_buffer),
             most_connections: self.max_connections.get(),
         }))
     }
@@ -237,39 +185,25 @@ struct Server {
     most_connections: usize,
 }
 
-impl Place {
-    /// Asked at each attempt to listen, since an interface may get its address late.
-    fn address(&self) -> Result<IpAddr> {
-        match self {
-            Self::Address(address) => Ok(*address),
-            Self::Everywhere => {
-                let has_ipv6 = socket2::Socket::new(socket2::Domain::IPV6, socket2::Type::DGRAM, None).is_ok();
-                Ok(if has_ipv6 { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() })
-            }
-            Self::Interface(name) => {
-                let all = nix::ifaddrs::getifaddrs().or_unavailable("cannot list the network interfaces")?;
-                let own =
-                    all.filter(|found| found.interface_name == *name).filter_map(|found| udp::ip_of(&found.address?));
-                own.min_by_key(IpAddr::is_ipv6)
-                    .ok_or_else(|| Error::unavailable(format!("there is no interface `{name}` with an address")))
-            }
-        }
-    }
-}
-
 impl Listener for Server {
     async fn listen(&mut self, intake: Intake) -> Result<()> {
         let address = self.place.address()?;
         let at = |port| SocketAddr::new(address, port);
         let socket =
             self.ports.udp.map(|port| udp::bind(at(port), self.socket_buffer.unwrap_or(UDP_BUFFER))).transpose()?;
-        let listener = self.ports.tcp.map(|port| weir_net::Listener::bind(at(port), self.tls.clone())).transpose()?;
-        if let Some((listener, bytes)) = listener.as_ref().zip(self.socket_buffer) {
-            listener.set_receive_buffer(bytes)?;
-        }
+        let listener =
+            self.ports.tcp.map(|port| tcp::bind(at(port), self.tls.clone(), self.socket_buffer)).transpose()?;
         intake.ready();
-        let datagrams = OptionFuture::from(socket.map(|socket| udp::serve(socket, &self.format, &intake)));
-        let streams = listener.map(|listener| tcp::serve(listener, self.most_connections, &self.format, &intake));
+        let inbox = |protocol, at: SocketAddr| Inbox::new(intake.clone(), &self.format, protocol, at.port());
+        let datagrams =
+            socket.map(|socket| socket.local_addr().map(|at| udp::serve(socket, inbox("UDP", at), &intake)));
+        let datagrams = OptionFuture::from(datagrams.transpose()?);
+        let streams = listener.map(|listener| {
+            let at = listener.address();
+            tcp::serve(listener, self.most_connections, &intake, move |sender, _| {
+                Frames::new(inbox("TCP", at), sender.ip())
+            })
+        });
         tokio::try_join!(async { datagrams.await.transpose() }, async { Ok(OptionFuture::from(streams).await) })?;
         Ok(())
     }

@@ -1,10 +1,12 @@
-//! Syslog over TCP and TLS. A connection is read only while the flow has room, so the kernel slows its sender.
+//! TCP and TLS. A connection is read only while the flow has room, so the kernel slows its sender.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -14,10 +16,10 @@ use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use weir_api::Intake;
+use weir_net::rustls::ServerConfig;
 use weir_net::{Incoming, Listener, Stream};
-use weir_syslog::{Frame, Framer};
 
-use crate::inbox::{Format, Inbox};
+use crate::before;
 
 const READ: usize = 48 * 1024;
 /// At the limit of connections, one that has been silent for this long makes way for a new one.
@@ -28,10 +30,19 @@ const CLOSING_TIME: Duration = Duration::from_secs(2);
 /// More than the kernel buffers of both ends hold.
 const CLOSING_BYTES: usize = 12 * 1024 * 1024;
 
-struct Server<'a> {
+/// Makes items of the bytes of one connection. Each call commits what it has made.
+pub trait Conversation {
+    /// An error ends the connection.
+    fn take(&mut self, bytes: &[u8]) -> io::Result<()>;
+    /// Nothing more has come. Returns when to call `time_out`, if it stays so.
+    fn rest(&mut self) -> Option<Instant>;
+    fn time_out(&mut self) {}
+    fn finish(&mut self, sender_closed: bool);
+}
+
+struct Server<'a, F> {
     intake: &'a Intake,
-    format: &'a Format,
-    port: u16,
+    open: F,
     /// Shared, so that a quiet connection holds no buffer.
     space: RefCell<Vec<u8>>,
 }
@@ -43,9 +54,19 @@ struct Seat {
     silent_since: Cell<Option<Instant>>,
 }
 
+pub fn bind(address: SocketAddr, tls: Option<Arc<ServerConfig>>, buffer: Option<usize>) -> io::Result<Listener> {
+    let listener = Listener::bind(address, tls)?;
+    buffer.map_or(Ok(()), |bytes| listener.set_receive_buffer(bytes)).map(|()| listener)
+}
+
 /// Serves until the agent stops and every connection is read out.
-pub async fn serve(listener: Listener, most_connections: usize, format: &Format, intake: &Intake) {
-    let server = Server { intake, format, port: listener.address().port(), space: RefCell::new(vec![0; READ]) };
+pub async fn serve<C: Conversation>(
+    listener: Listener,
+    most_connections: usize,
+    intake: &Intake,
+    open: impl Fn(SocketAddr, &Stream) -> C,
+) {
+    let server = Server { intake, open, space: RefCell::new(vec![0; READ]) };
     let stopping = intake.stopping();
     let new_seat = || Rc::new(Seat { close: stopping.child_token(), silent_since: Cell::new(Some(Instant::now())) });
     let (mut connections, mut seats, mut waiting) = (FuturesUnordered::new(), Vec::<Rc<Seat>>::new(), None);
@@ -68,6 +89,8 @@ pub async fn serve(listener: Listener, most_connections: usize, format: &Format,
             Some(()) = connections.next() => {}
         }
     }
+    // Any wait lets the runtime learn of connections that came just before the stop.
+    sleep(Duration::from_millis(1)).await;
     // The kernel has accepted these for us, and their senders may have written and left.
     let unaccepted = std::iter::from_fn(|| tokio::task::unconstrained(listener.accept()).now_or_never());
     let late = waiting.into_iter().chain(unaccepted.take(most_connections));
@@ -76,25 +99,23 @@ pub async fn serve(listener: Listener, most_connections: usize, format: &Format,
     while connections.next().await.is_some() {}
 }
 
-impl Server<'_> {
+impl<C: Conversation, F: Fn(SocketAddr, &Stream) -> C> Server<'_, F> {
     async fn attend(&self, incoming: Incoming, seat: Rc<Seat>) {
-        let sender = incoming.peer.ip();
+        let (peer, sender) = (incoming.peer, incoming.peer.ip());
         let stream = tokio::select! {
             biased;
             stream = incoming.establish() => stream,
             () = seat.close.cancelled() => return,
         };
         let result = async {
-            let mut inbox = Inbox::new(self.intake.clone(), self.format, "TCP", self.port);
-            inbox.set_sender(sender);
-            let framer = Framer::new(&self.format.delimiter, self.format.limit);
-            let mut connection =
-                Connection { stream: stream?, framer, inbox, unfinished: Vec::new(), space: &self.space };
+            let stream = stream?;
+            let conversation = (self.open)(peer, &stream);
+            let mut connection = Connection { stream, conversation, intake: self.intake, space: &self.space };
             let ended = match seat.close.run_until_cancelled(connection.read_to_end(&seat)).await {
                 Some(result) => result.map(|()| true),
                 None => timeout(CLOSING_TIME, connection.read_out()).await.unwrap_or(Ok(false)),
             };
-            connection.finish(matches!(ended, Ok(true)));
+            connection.conversation.finish(matches!(ended, Ok(true)));
             ended
         };
         if let Err(error) = result.await {
@@ -103,35 +124,36 @@ impl Server<'_> {
     }
 }
 
-struct Connection<'a> {
+struct Connection<'a, C> {
     stream: Stream,
-    framer: Framer,
-    inbox: Inbox<'a>,
-    /// The start of the next message.
-    unfinished: Vec<u8>,
+    conversation: C,
+    intake: &'a Intake,
     space: &'a RefCell<Vec<u8>>,
 }
 
-impl Connection<'_> {
+impl<C: Conversation> Connection<'_, C> {
     /// Safe to cancel: each read is committed in the same step.
     async fn read_to_end(&mut self, seat: &Seat) -> io::Result<()> {
         loop {
             seat.silent_since.set(None);
-            self.inbox.intake.room().await;
-            let mut waited = false;
-            let read = poll_fn(|context| {
+            self.intake.room().await;
+            let mut read = poll_fn(|context| Poll::Ready(self.poll_read(context))).await.map(Some);
+            if read.is_pending() {
+                seat.silent_since.set(Some(Instant::now()));
+                let deadline = self.conversation.rest();
                 // The room may have gone to another connection meanwhile.
-                if waited && !self.inbox.intake.has_room() {
-                    return Poll::Ready(None);
-                }
-                let read = self.poll_read(context);
-                if read.is_pending() && !std::mem::replace(&mut waited, true) {
-                    seat.silent_since.set(Some(Instant::now()));
-                    self.unfinished.shrink_to(2 * self.unfinished.len());
-                }
-                read.map(Some)
-            });
-            if read.await.transpose()? == Some(0) {
+                let later = poll_fn(|context| match self.intake.has_room() {
+                    true => self.poll_read(context).map(Some),
+                    false => Poll::Ready(None),
+                });
+                read = Poll::Ready(before(deadline, later).await.unwrap_or_else(|| {
+                    self.conversation.time_out();
+                    None
+                }));
+            }
+            if let Poll::Ready(Some(read)) = read
+                && read? == 0
+            {
                 return Ok(());
             }
         }
@@ -159,33 +181,8 @@ impl Connection<'_> {
         let mut space = ReadBuf::new(&mut space);
         match ready!(Pin::new(&mut self.stream).poll_read(context, &mut space)) {
             // Many senders close without TLS's own goodbye.
-            Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Poll::Ready(Err(error)),
-            _ => self.unfinished.extend_from_slice(space.filled()),
-        }
-        let mut position = 0;
-        while let Some(frame) = self.framer.next(&self.unfinished, &mut position) {
-            self.take(frame);
-        }
-        self.unfinished.drain(..position);
-        self.inbox.commit();
-        Poll::Ready(Ok(space.filled().len()))
-    }
-
-    /// The last message needs no delimiter, if it was the sender who ended the connection.
-    fn finish(&mut self, sender_closed: bool) {
-        match self.framer.finish(&self.unfinished, 0) {
-            Some(Frame::Message(range)) if !sender_closed => self.take(Frame::Truncated(range)),
-            Some(frame) => self.take(frame),
-            None => {}
-        }
-        self.inbox.commit();
-    }
-
-    fn take(&mut self, frame: Frame) {
-        match frame {
-            Frame::Message(range) => self.inbox.accept(&self.unfinished[range]),
-            Frame::Truncated(range) => self.inbox.accept_fragment(&self.unfinished[range]),
-            Frame::Oversized => self.inbox.report_oversized(),
+            Err(error) if error.kind() != ErrorKind::UnexpectedEof => Poll::Ready(Err(error)),
+            _ => Poll::Ready(self.conversation.take(space.filled()).map(|()| space.filled().len())),
         }
     }
 }

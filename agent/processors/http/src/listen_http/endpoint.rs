@@ -4,6 +4,7 @@ use tokio::time::timeout;
 use weir_api::prelude::*;
 use weir_http::server::{Request, Response};
 use weir_http::{Method, StatusCode};
+use weir_record::Recoder;
 
 use super::access::spaced;
 use super::receive::Receiver;
@@ -109,7 +110,8 @@ impl<'a> Endpoint<'a> {
         if is_type("application/flowfile") {
             return Err(unsupported("FlowFile packaging"));
         }
-        let mut items = if is_type("multipart/form-data") {
+        let is_multipart = is_type("multipart/form-data");
+        let mut items = if is_multipart {
             if gzip {
                 return Err(unsupported("a compressed multipart body"));
             }
@@ -125,7 +127,10 @@ impl<'a> Endpoint<'a> {
             request.headers.remove("Content-Length");
         }
         items.iter_mut().try_for_each(|item| self.describe(&request, item)).map_err(Refusal::malformed)?;
-        Ok(items)
+        match &self.server.recoder {
+            Some(recoder) if !is_multipart => convert(recoder, items).await,
+            _ => Ok(items),
+        }
     }
 
     fn describe(&self, request: &Request, item: &mut Item) -> Result<()> {
@@ -154,6 +159,19 @@ impl<'a> Endpoint<'a> {
         }
         Ok(())
     }
+}
+
+async fn convert(recoder: &Recoder, mut items: Vec<Item>) -> Result<Vec<Item>, Refusal> {
+    let converted = recoder.run(items.iter().map(Item::len).sum(), move |reader, writer| {
+        for item in &mut items {
+            reader.rewrite(writer, item, |record, _, set| set.write(record))?;
+        }
+        Ok(items)
+    });
+    converted.await.map_err(|error: Error| match error.kind() {
+        weir_api::ErrorKind::Invalid => Refusal::malformed(error),
+        _ => Refusal::later(error),
+    })
 }
 
 fn not_found() -> Response {

@@ -10,6 +10,7 @@ use std::num::NonZeroUsize;
 use weir_api::prelude::*;
 use weir_http::StatusCode;
 use weir_http::server::{Limits, serve};
+use weir_record::{OptionalRecordIo, Recoder};
 
 use self::access::{Access, AccessProperties};
 use self::endpoint::Endpoint;
@@ -24,9 +25,11 @@ const HEAD_SIZES: std::ops::RangeInclusive<u64> = 1024..=1024 * 1024;
 /// its size. Each part of a `multipart/form-data` body, up to 1,000, becomes an item. A request is taken whole or not
 /// at all. `GET /<base path>/healthcheck` answers `OK`.
 ///
+/// With a Record Reader, a body that is not multipart is converted before it is answered.
+///
 /// | Status | Means |
 /// |---|---|
-/// | 400 | The body is cut short, or is not valid gzip or multipart |
+/// | 400 | The body is cut short, is not valid gzip or multipart, or has a record that cannot be read or written |
 /// | 403 | The client's certificate does not match the patterns |
 /// | 404, 405 | Another path, another method |
 /// | 408 | The body stalled, or came at less than 256 bytes a second |
@@ -48,6 +51,8 @@ const HEAD_SIZES: std::ops::RangeInclusive<u64> = 1024..=1024 * 1024;
 #[writes("restlistener.remote.issuer.dn", "The issuer of the client's certificate, or `none`.")]
 #[writes("http.query", "The query of the request, if it has one. Not in flows from NiFi's Java agent.")]
 #[writes("filename", "The header `filename`, if the request has it.")]
+#[writes("record.count", "With a Record Reader: the number of records.")]
+#[writes("mime.type", "With a Record Reader: the writer's media type.")]
 #[writes("http.multipart.name", "A part's name.")]
 #[writes("http.multipart.filename", "A part's file name.")]
 #[writes("http.multipart.content.type", "A part's content type.")]
@@ -59,8 +64,6 @@ const HEAD_SIZES: std::ops::RangeInclusive<u64> = 1024..=1024 * 1024;
     java = "Takes POST at the base path. Expands gzip, splits multipart bodies and writes `restlistener.*`.",
     cpp = "Takes POST and GET at the base path and below it; a GET makes an empty item. Bodies stay as they came."
 )]
-#[refused("Record Reader", "records are not supported; parse the items further down the flow")]
-#[refused("Record Writer", "records are not supported; parse the items further down the flow")]
 #[refused(
     "HTTP Protocols",
     "HTTP/2 is not spoken",
@@ -93,6 +96,8 @@ pub struct ListenHttp {
     /// Headers whose whole name, as the client spelt it, matches become attributes.
     #[property(name = "HTTP Headers for Attributes", alias = "HTTP Headers to receive as Attributes (Regex)")]
     header_pattern: Option<Regex>,
+    #[property(flatten)]
+    records: OptionalRecordIo,
     /// The status of the answer to a request that was taken in.
     #[property(default = "200")]
     return_code: u16,
@@ -132,6 +137,7 @@ impl Build for ListenHttp {
             accepted: StatusCode::from_u16(self.return_code).or_blame("Return Code")?,
             access: Access::new(&self.access, setup.dialect())?,
             replies: Replies::new(setup.state()),
+            recoder: self.records.build(setup)?,
             has_input: setup.has_input(),
             contents: setup.contents(),
             settings: self,
@@ -147,6 +153,7 @@ struct Server {
     accepted: StatusCode,
     access: Access,
     replies: Replies,
+    recoder: Option<Recoder>,
     has_input: bool,
     contents: Contents,
 }

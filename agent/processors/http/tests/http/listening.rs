@@ -159,3 +159,16 @@ fn a_clean_stop_refuses_half_a_request_and_frees_the_port() {
     idle.read_to_end(&mut Vec::new()).unwrap();
     assert!(TcpStream::connect(("127.0.0.1", listener.port)).is_err());
 }
+
+#[test]
+fn records_are_converted_before_the_answer() {
+    let rig = |rig: Rig| rig.knowing(weir_processors_json::COMPONENTS).set("Record Reader", "json");
+    assert!(rig(Rig::new(ListenHttp::DESCRIPTOR)).set("Port", 0).problems().contains("needs one"));
+    let mut listener = Listening::start(|plain| rig(plain).set("Record Writer", "jsonl"));
+    let large = format!("[{}{{}}]", r#"{"t": 994.40},"#.repeat(50_000));
+    let statuses = [r#"[{"t": 1}, {"t": 2}]"#, r#"{"t":1} {"t""#, &large].map(|body| listener.post(&[], body).status);
+    assert_eq!(statuses, [200, 400, 200]);
+    let out = listener.agent.settle();
+    assert_eq!(out.texts("success")[0], "{\"t\":1}\n{\"t\":2}\n");
+    assert_eq!(Vec::from_iter(out.on("success").iter().map(|item| item.attribute("record.count"))), ["2", "50001"]);
+}

@@ -104,7 +104,6 @@ fn settings_that_cannot_work_are_named() {
         ("Authorized DN Pattern", "CN=a", "needs TLS"),
         ("Client Authentication", "REQUIRED", "only with TLS"),
         ("HTTP Protocols", "H2", "HTTP/2"),
-        ("Record Reader", "reader", "records are not supported"),
     ] {
         assert_has(
             &Rig::new(ListenHttp::DESCRIPTOR).set("Listening Port", 8080).set(property, value).problems(),

@@ -5,6 +5,7 @@ mod connecting;
 mod consuming;
 mod publishing;
 mod receiving_safely;
+mod records;
 mod scripted;
 mod sending_safely;
 mod settings;

@@ -18,7 +18,6 @@ fn mistakes_are_named() {
         ("Connection Timeout", "0", "above zero"),
         ("Receive Maximum", "5", "no effect"),
         ("Security CA", "ca.pem", "only an ssl or wss URI"),
-        ("record-reader", "reader", "records"),
     ] {
         let problems = consumer(1883).set(name, value).problems();
         assert!(problems.contains(problem), "{name}: {problems}");

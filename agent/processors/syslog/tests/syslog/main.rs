@@ -1,6 +1,7 @@
-//! ListenSyslog, run by the engine on loopback.
+//! The listeners, run by the engine on loopback.
 
 mod listening;
 mod messages;
 mod peers;
 mod real_senders;
+mod records;
