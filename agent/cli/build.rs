@@ -29,7 +29,8 @@ fn gather_hot_functions(directory: &Path) -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-functions.txt");
     let variable = |name| env::var(name).unwrap_or_default();
     // GNU ld and lld read such a script; a linker that the user chose may not.
-    let has_own_linker = !variable("RUSTC_LINKER").is_empty() || variable("CARGO_ENCODED_RUSTFLAGS").contains("fuse-ld");
+    let has_own_linker =
+        !variable("RUSTC_LINKER").is_empty() || variable("CARGO_ENCODED_RUSTFLAGS").contains("fuse-ld");
     if variable("PROFILE") != "release" || variable("CARGO_CFG_TARGET_OS") != "linux" || has_own_linker {
         return Ok(());
     }

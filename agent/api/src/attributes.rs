@@ -178,6 +178,12 @@ impl Attributes {
         self.seen = 0;
     }
 
+    /// About the size of the stored form, and rarely less.
+    #[doc(hidden)]
+    pub fn encoded_size(&self) -> usize {
+        2 + self.iter().map(|(name, value)| name.len() + value.len() + 3).sum::<usize>()
+    }
+
     pub(crate) fn heap_size(&self) -> usize {
         self.text.capacity() + self.entries.capacity() * size_of::<Entry>()
     }

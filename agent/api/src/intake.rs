@@ -17,7 +17,7 @@ pub struct Intake {
 
 impl Intake {
     /// A batch stays in the processor's cache on its way through the flow.
-    const BATCH_ITEMS: usize = 256;
+    const BATCH_ITEMS: usize = 128;
     const BATCH_BYTES: usize = 256 * 1024;
 
     #[doc(hidden)]

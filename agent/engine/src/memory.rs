@@ -5,9 +5,12 @@
 pub fn share_one_heap() {
     #[cfg(target_env = "gnu")]
     #[allow(unsafe_code)]
-    // SAFETY: the call takes no pointers, and locks the allocator itself.
+    // SAFETY: the calls take no pointers, and lock the allocator themselves.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
+        // Content in memory is reused from the heap. Anything larger, such as a checkpoint, goes back when freed.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, (weir_api::LARGE_CONTENT + 64 * 1024) as i32);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * 1024 * 1024);
     }
 }
 

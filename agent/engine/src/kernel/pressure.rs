@@ -8,12 +8,12 @@ use crate::plan::Settings;
 use crate::status::QueueKind;
 
 /// A source pauses while this much of what lies downstream waits in memory only.
-const WINDOW: usize = 1024 * 1024;
+const WINDOW: usize = 512 * 1024;
 /// Other processors look at their own outputs, and allow more, so that sources pause first and queues in the middle
 /// of a flow are empty when a checkpoint comes.
 const INNER_WINDOW: usize = 2 * WINDOW;
 /// What may be leased or held, in memory only.
-const LEASED_WINDOW: usize = 4 * WINDOW;
+const LEASED_WINDOW: usize = 8 * WINDOW;
 /// A wait for room that lasts this long means that the destination is not keeping up: the window goes to disk.
 const STALL: Millis = 100;
 /// How long listeners must have had nothing before the agent counts as idle.

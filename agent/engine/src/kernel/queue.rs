@@ -240,7 +240,10 @@ impl Queue {
         let all = leased.into_iter().chain(&mut self.waiting).chain(hidden);
         let mut added: Vec<&mut Slot> = all.filter(|slot| slot.position >= first).collect();
         added.sort_by_key(|slot| slot.position);
-        let (mut records, mut head) = (Records::default(), Vec::new());
+        // Sized at once, since growing by steps leaves holes in the heap.
+        let bodies: usize = added.iter().map(|slot| slot.item().bytes().map_or(0, <[u8]>::len)).sum();
+        let heads = added.iter().map(|slot| slot.item().stored_attributes().encoded_size() + 1).sum();
+        let (mut records, mut head) = (Records::with_capacity(added.len(), heads, bodies), Vec::new());
         for (slot, position) in added.into_iter().zip(first..) {
             slot.position = position;
             stored::push_record(&mut records, slot.item(), slot.born, &mut head);

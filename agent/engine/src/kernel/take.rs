@@ -12,7 +12,7 @@ use crate::clock::{self, Millis};
 use crate::stored;
 
 /// A lease is memory that no checkpoint can free.
-const LEASE_MEMORY: usize = 1024 * 1024;
+const LEASE_MEMORY: usize = 512 * 1024;
 /// The lower lanes get one turn in this many, however busy the higher ones are.
 const LOW_LANE_TURN: usize = 16;
 
