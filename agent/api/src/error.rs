@@ -33,6 +33,7 @@ struct Details {
     penalize: Option<bool>,
     property: Option<String>,
     attribute: Option<&'static str>,
+    mark: Option<(&'static str, &'static str)>,
 }
 
 impl Error {
@@ -45,6 +46,7 @@ impl Error {
             penalize: None,
             property: None,
             attribute: None,
+            mark: None,
         }))
     }
 
@@ -82,6 +84,13 @@ impl Error {
     #[must_use]
     pub fn noted_in(mut self, attribute: &'static str) -> Self {
         self.0.attribute = Some(attribute);
+        self
+    }
+
+    /// Gives an attribute a value, if the item leaves its queue for this error.
+    #[must_use]
+    pub fn marking(mut self, attribute: &'static str, value: &'static str) -> Self {
+        self.0.mark = Some((attribute, value));
         self
     }
 
@@ -125,6 +134,10 @@ impl Error {
 
     pub fn attribute_name(&self) -> Option<&'static str> {
         self.0.attribute
+    }
+
+    pub fn mark(&self) -> Option<(&'static str, &'static str)> {
+        self.0.mark
     }
 
     pub fn property_name(&self) -> Option<&str> {

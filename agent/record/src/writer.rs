@@ -247,6 +247,11 @@ impl RecordSet<'_> {
         self.out.len() as u64 + self.content.as_ref().map_or(0, ContentWriter::len)
     }
 
+    /// Whether [`write`](Self::write) may change the record that it is given.
+    pub fn changes_records(&self) -> bool {
+        !matches!(self.layout, Layout::Free)
+    }
+
     /// The record may be changed to suit the set's schema. Pass a copy if it is needed afterwards.
     #[inline]
     pub fn write(&mut self, record: &mut Record) -> Result<()> {

@@ -171,6 +171,9 @@ impl<'a> Commit<'a> {
         if let Some(attribute) = error.attribute_name() {
             item.set(attribute, error.to_string());
         }
+        if let Some((attribute, value)) = error.mark() {
+            item.set(attribute, value);
+        }
         self.kernel.faults.report(self.wiring.name(), &error.to_string(), self.now);
         let is_invalid = error.kind() == ErrorKind::Invalid;
         let route = if is_invalid { self.wiring.route_of(error) } else { self.wiring.outage_route(error) };
