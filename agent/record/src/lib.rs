@@ -31,8 +31,8 @@ pub use access::{By, GivenSchema, ReadStrategy, SchemaRegistry, SchemaSource, Wr
 pub use conform::{Conformer, Mode};
 pub use formats::{DatePattern, Formats};
 pub use infer::infer_from_text;
-pub use path::RecordPath;
 pub use lookup::{Entries, Lookup, LookupService};
+pub use path::RecordPath;
 pub use reader::{Decoder, Reader, ReaderService, RecordReader, Records, Schemas, Typed};
 pub use recoder::{Joined, Joining, OptionalRecordIo, Recoder};
 pub use record::Record;

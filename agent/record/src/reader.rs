@@ -6,7 +6,7 @@ use weir_api::Subject;
 use weir_api::prelude::*;
 
 use crate::infer::infer_all;
-use crate::{Conformer, Formats, Mode, Record, Schema, SchemaSource, Type};
+use crate::{Conformer, Formats, Mode, Record, Schema, SchemaSource, Type, WriterService};
 
 /// Records keep their buffers for the next item, unless this one was larger.
 const SMALL_CONTENT: u64 = 64 * 1024;
@@ -16,6 +16,8 @@ const SMALL_CONTENT: u64 = 64 * 1024;
 pub trait Decoder: Send + 'static {
     /// Whether every value is text, in which inference looks for numbers and truth values.
     const IS_TEXTUAL: bool;
+    /// See [`RecordReader::is_slow`].
+    const IS_SLOW: bool = false;
 
     /// Starts at the beginning of `content`. `schema` is the one that the flow gives, if it does.
     /// Returns the schema that the content or the settings state, such as a header's names.
@@ -79,7 +81,12 @@ impl ReaderService {
 
     /// Make one for each task.
     pub fn reader(&self) -> Reader {
-        Reader { inner: self.instance(), record: Record::default() }
+        Reader { inner: self.instance(), record: Record::default(), feeds_slow_writer: false }
+    }
+
+    /// A reader that counts as slow also if the writer of its records is.
+    pub(crate) fn reader_feeding(&self, writer: &WriterService) -> Reader {
+        Reader { feeds_slow_writer: writer.instance().is_slow(), ..self.reader() }
     }
 }
 
@@ -87,6 +94,7 @@ impl ReaderService {
 pub struct Reader {
     inner: Box<dyn RecordReader>,
     record: Record,
+    feeds_slow_writer: bool,
 }
 
 impl Reader {
@@ -102,7 +110,7 @@ impl Reader {
     }
 
     pub fn is_slow(&self) -> bool {
-        self.inner.is_slow()
+        self.feeds_slow_writer || self.inner.is_slow()
     }
 }
 
@@ -120,7 +128,7 @@ impl Records<'_> {
     #[inline]
     #[allow(clippy::should_implement_trait, reason = "each record is lent, which an iterator cannot do")]
     pub fn next(&mut self) -> Result<Option<&mut Record>> {
-        let Reader { inner, record } = &mut *self.reader;
+        let Reader { inner, record, .. } = &mut *self.reader;
         let has_one = inner.next(record).map_err(|error| at_record(error, self.count + 1))?;
         self.count += u64::from(has_one);
         Ok(has_one.then_some(record))
@@ -259,5 +267,9 @@ impl<D: Decoder> RecordReader for Typed<D> {
 
     fn close(&mut self) {
         self.decoder.close();
+    }
+
+    fn is_slow(&self) -> bool {
+        D::IS_SLOW
     }
 }

@@ -65,7 +65,9 @@ impl Recoder {
 
     fn lend(&self) -> Box<(Reader, Writer)> {
         let spare = self.spare.lock().take();
-        spare.unwrap_or_else(|| Box::new((self.reader.reader(), self.writer.writer(self.contents.clone()))))
+        spare.unwrap_or_else(|| {
+            Box::new((self.reader.reader_feeding(&self.writer), self.writer.writer(self.contents.clone())))
+        })
     }
 }
 

@@ -21,6 +21,8 @@ pub trait Encoder: Send + 'static {
     /// If not, each record has its own fields.
     const NEEDS_SCHEMA: bool;
     const CAN_EMBED_SCHEMA: bool = false;
+    /// See [`RecordWriter::is_slow`].
+    const IS_SLOW: bool = false;
 
     fn mime_type(&self) -> &str;
     /// Says before `begin` whether the set is one record that stands alone, which JSON writes without an array.
@@ -50,6 +52,11 @@ pub trait RecordWriter: Send {
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()>;
     /// Also sets `mime.type` and what else describes the content.
     fn finish(&mut self, schema: &Schema, out: &mut Vec<u8>, item: &mut Item) -> Result<()>;
+
+    /// Whether writing even a few records may take long, as a script may.
+    fn is_slow(&self) -> bool {
+        false
+    }
 }
 
 struct Format<E> {
@@ -60,6 +67,10 @@ struct Format<E> {
 }
 
 impl<E: Encoder> RecordWriter for Format<E> {
+    fn is_slow(&self) -> bool {
+        E::IS_SLOW
+    }
+
     fn prepare(&mut self, item: &dyn Subject) -> Result<Layout> {
         Ok(match &self.source {
             Some(source) => Layout::Given(source.get(item)?, Arc::clone(&self.formats)),
@@ -349,7 +360,7 @@ pub struct RecordIo {
 
 impl RecordIo {
     pub fn build(&self, setup: &Setup<'_>) -> (Reader, Writer) {
-        (self.record_reader.reader(), self.record_writer.writer(setup.contents()))
+        (self.record_reader.reader_feeding(&self.record_writer), self.record_writer.writer(setup.contents()))
     }
 
     pub fn recoder(&self, setup: &Setup<'_>) -> Recoder {

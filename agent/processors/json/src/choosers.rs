@@ -110,6 +110,10 @@ impl RecordReader for Chooser<Box<dyn RecordReader>> {
 }
 
 impl RecordWriter for Chooser<Box<dyn RecordWriter>> {
+    fn is_slow(&self) -> bool {
+        self.instances.iter().any(|writer| writer.is_slow())
+    }
+
     fn prepare(&mut self, item: &dyn Subject) -> Result<Layout> {
         self.choose(item)?.prepare(item)
     }
