@@ -185,6 +185,8 @@ impl Verdicts<'_> {
     fn commit(&mut self) -> bool {
         let mut steps = self.batch.take_verdicts();
         if steps.is_empty() {
+            // The sink's state may say how far it has got with a large item.
+            self.host.commit(&mut steps);
             return false;
         }
         let waits = |step: &mut Step| matches!(step, Step::Fail(_, error) if !leaves_its_queue(self.host, error));
