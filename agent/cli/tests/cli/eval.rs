@@ -42,3 +42,15 @@ fn a_record_path_selects_from_the_given_record() {
     let batch = Finished::of(desk.command(&["eval", "--batch"]).stdin(File::open(desk.path("in")).unwrap()));
     assert_eq!(batch.out, "{\"result\":[4.0]}\n");
 }
+
+#[test]
+#[cfg(feature = "jolt")]
+fn a_jolt_specification_keeps_order_and_digits() {
+    let desk = Desk::new();
+    let shift = |spec| desk.weir(&["eval", "--jolt", "shift", "--input", r#"{"b": 1.50, "a": 2}"#, spec]);
+    assert_eq!(shift(r#"{"*": "x.&"}"#).out, "{\"x\":{\"b\":1.50,\"a\":2}}\n");
+    shift(r#"{"a": 1}"#).fails_with("the specification: `a`");
+    desk.write("in", r#"{"operation": "sort", "spec": null, "input": {"b": 1.50, "a": 2}}"#);
+    let batch = Finished::of(desk.command(&["eval", "--batch"]).stdin(File::open(desk.path("in")).unwrap()));
+    assert_eq!(batch.out, "{\"result\":{\"a\":2,\"b\":1.50}}\n");
+}

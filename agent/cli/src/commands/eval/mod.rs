@@ -1,6 +1,8 @@
 //! `weir eval`. Each language is a module, with a row in [`LANGUAGES`] for `--batch`.
 
 mod expression;
+#[cfg(feature = "jolt")]
+mod jolt;
 mod record_path;
 
 use std::collections::BTreeMap;
@@ -16,7 +18,12 @@ const LONGEST_LINE: u64 = 64 << 20;
 type Answer = fn(&[u8]) -> Result<String, String>;
 
 /// The key that marks a line as a language's.
-const LANGUAGES: &[(&str, Answer)] = &[("expression", expression::answer), ("path", record_path::answer)];
+const LANGUAGES: &[(&str, Answer)] = &[
+    ("expression", expression::answer),
+    ("path", record_path::answer),
+    #[cfg(feature = "jolt")]
+    ("operation", jolt::answer),
+];
 
 #[derive(clap::Args)]
 pub struct Eval {
@@ -29,6 +36,9 @@ pub struct Eval {
     /// A JSON object. With it, EXPRESSION is a RecordPath, and each selected value is printed as JSON
     #[arg(long, value_name = "JSON", requires = "expression", conflicts_with = "attributes")]
     record: Option<String>,
+    #[cfg(feature = "jolt")]
+    #[command(flatten)]
+    jolt: jolt::Options,
     /// Read one JSON object a line from standard input, and print {"result": ...} or {"error": "..."} for each
     #[arg(long, conflicts_with_all = ["expression", "attributes"])]
     batch: bool,
@@ -40,6 +50,10 @@ fn attribute(text: &str) -> Result<(String, String), &'static str> {
 
 impl Eval {
     pub fn execute(self, out: &mut dyn Write) -> Outcome {
+        #[cfg(feature = "jolt")]
+        if let Some(result) = self.expression.as_deref().and_then(|spec| self.jolt.evaluate(spec)) {
+            return Ok(writeln!(out, "{}", result?)?);
+        }
         if let (Some(path), Some(record)) = (&self.expression, &self.record) {
             return Ok(out.write_all(record_path::evaluate(path, record)?.as_bytes())?);
         }
