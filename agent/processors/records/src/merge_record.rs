@@ -80,7 +80,6 @@ struct Merger {
     bins: Bins,
     /// Locked once for a batch or a bin, by whichever thread works on it.
     joiner: Arc<Mutex<Joiner>>,
-    is_slow: bool,
     defragment: bool,
     /// If anything keeps what is sent there.
     original: Option<Route>,
@@ -101,7 +100,6 @@ impl Build for MergeRecord {
             setup.warn("Max Bin Age", "without it, records wait for as long as their bin is below a minimum");
         }
         let (reader, writer) = self.io.build(setup);
-        let is_slow = reader.is_slow();
         let joiner = Joiner::new(reader, writer, self.attribute_strategy, size != (0..=u64::MAX));
         let bins = Bins::new(Rules {
             defragment,
@@ -115,7 +113,7 @@ impl Build for MergeRecord {
             maximum_age: self.max_bin_age,
         });
         let original = Some(Self::ORIGINAL).filter(|&route| setup.is_wired(route));
-        Ok(Task::worker(Merger { bins, joiner: Arc::new(Mutex::new(joiner)), is_slow, defragment, original }))
+        Ok(Task::worker(Merger { bins, joiner: Arc::new(Mutex::new(joiner)), defragment, original }))
     }
 }
 
@@ -164,7 +162,7 @@ impl Merger {
     }
 
     fn is_slow_for(&self, items: &[Item]) -> bool {
-        self.is_slow || items.iter().map(Item::len).sum::<u64>() > LARGE_CONTENT as u64
+        self.joiner.lock().is_slow() || items.iter().map(Item::len).sum::<u64>() > LARGE_CONTENT as u64
     }
 
     /// Items that are at fault fail and leave the bin. An *invalid* error is the fault of all that remain.

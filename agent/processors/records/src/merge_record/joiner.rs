@@ -33,6 +33,10 @@ impl Joiner {
         Self { reader, writer, attribute_strategy, needs_size, schemas: Vec::new() }
     }
 
+    pub fn is_slow(&self) -> bool {
+        self.reader.is_slow()
+    }
+
     pub fn weigh(&mut self, item: &Item) -> Result<Load> {
         let (schema, count, size) = if self.needs_size { self.measure(item)? } else { self.count(item)? };
         Ok(Load { count, size, kind: self.kind(schema) })
