@@ -12,6 +12,8 @@ use crate::{Conformer, Field, Formats, Mode, Reader, ReaderService, Recoder, Rec
 
 /// Output moves on to the content in pieces of this size.
 const PIECE: usize = 64 * 1024;
+/// Sets that begin with one schema share the wider one, to which each attempt adds the needs of one of them.
+const MAX_ATTEMPTS: usize = 16;
 const SPARE_WRITERS: usize = 8;
 
 /// A format. It appends to `out`, of which any part may be taken away between calls. One is used for set after set.
@@ -209,13 +211,14 @@ impl Writer {
             let mut memory = self.memory.lock();
             (result, memory.outgrown.take().filter(|_| std::mem::take(&mut memory.must_repeat)))
         };
-        match run(Vec::new()) {
-            (Ok(_), Some(outgrown)) => match run(outgrown) {
-                (Ok(_), Some(_)) => Err(Error::invalid("the fields of the records differ each time they are made")),
-                (result, _) => result,
-            },
-            (result, _) => result,
+        let mut outgrown = Vec::new();
+        for _ in 0..MAX_ATTEMPTS {
+            match run(outgrown) {
+                (Ok(_), Some(wider)) => outgrown = wider,
+                (result, _) => return result,
+            }
         }
+        Err(Error::invalid("the fields of the records differ each time they are made"))
     }
 }
 
