@@ -66,6 +66,15 @@ fn the_result_has_a_schema_even_when_empty() {
 }
 
 #[test]
+fn results_that_begin_alike_may_each_outgrow_their_schema() {
+    let settings = [("Schema Write Strategy", "full-schema-attribute")];
+    let rig = reading(&[]).service("Record Writer", JsonRecordSetWriter::DESCRIPTOR, &settings);
+    let queries = ["a", "b"].map(|name| format!("SELECT RPATH(r, '/{name}') AS v FROM FLOWFILE"));
+    let out = rig.dynamic("a", &queries[0]).dynamic("b", &queries[1]).input(r#"{"r":{}} {"r":{"a":1,"b":"x"}}"#).run();
+    assert_eq!([out.one("a").text(), out.one("b").text()], [r#"[{"v":null},{"v":1}]"#, r#"[{"v":null},{"v":"x"}]"#]);
+}
+
+#[test]
 fn maps_and_decimals_of_a_given_schema() {
     let schema = r#"{"type":"record","name":"r","fields":[{"name":"m","type":{"type":"map","values":"string"}},
         {"name":"d","type":{"type":"bytes","logicalType":"decimal","precision":5,"scale":2}}]}"#;

@@ -52,6 +52,20 @@ fn names_and_clauses() {
 }
 
 #[test]
+fn everyday_names_need_no_quotes() {
+    let names =
+        ["value", "timestamp", "time", "date", "user", "count", "position", "year", "level", "key", "type", "text"];
+    let fields = names.map(|name| format!(r#""{name}":1"#));
+    let case = |(name, field)| {
+        (
+            format!("SELECT {name} FROM FLOWFILE WHERE {name} IN (1) AND {name} > 0 ORDER BY {name}"),
+            format!("{{{field}}}"),
+        )
+    };
+    check(&format!("{{{}}}", fields.join(",")), &names.iter().zip(&fields).map(case).collect::<Vec<_>>());
+}
+
+#[test]
 fn an_input_without_records_has_any_column() {
     let cases = [
         ("SELECT * FROM FLOWFILE WHERE a > 1 ORDER BY 2", ""),
