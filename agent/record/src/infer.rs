@@ -8,6 +8,8 @@ use crate::{Field, Formats, Record, Schema, Type, Value};
 
 /// A double holds this many decimal digits of any number.
 const DOUBLE_DIGITS: usize = 15;
+/// The milliseconds around 31 December 9999. Databases use that day for "never", and it is past the last `Timestamp`.
+const END_OF_TIME: std::ops::Range<i64> = 253_402_207_201_000..253_402_387_200_000;
 
 /// Turns a string into the number or truth value that it spells, if that loses nothing: `007`, `+1` and `1,5` stay text.
 #[inline]
@@ -108,6 +110,7 @@ impl Type {
             (Self::Double | Self::BigInt, Value::Number(spelling)) => spelt_type(spelling) == *self,
             (Self::Decimal { precision, scale }, Value::Int(_) | Value::Number(_)) => decimal_size(&value.to_text())
                 .is_some_and(|(before, after)| after <= *scale && before + scale <= *precision),
+            (Self::Timestamp, Value::Int(millis)) => END_OF_TIME.contains(millis),
             (Self::Char, Value::String(text)) => text.chars().count() == 1,
             (Self::Uuid, Value::String(text)) => crate::scalar::is_uuid(text),
             (Self::Enum(symbols), Value::String(text)) => symbols.iter().any(|symbol| symbol == text),
@@ -237,6 +240,9 @@ impl Schema {
     pub fn describes(&self, record: &Record) -> bool {
         let fits =
             |field: &Field, value: &Value| field.kind.describes(value) && (field.is_nullable || !value.is_null());
+        if self.is_recursive && self.stored().is_ok_and(|stored| stored.admits_record(stored.root(), record)) {
+            return true;
+        }
         if std::ptr::eq(self, &*record.schema) || self.has_names_of(&record.schema) {
             return self.fields().iter().zip(&record.values).all(|(field, value)| fits(field, value));
         }

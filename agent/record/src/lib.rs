@@ -6,11 +6,12 @@
 //! is widened when a [`RecordSet`] needs one that describes what is there.
 
 mod access;
-mod avro_schema;
+pub mod avro;
 mod conform;
 mod formats;
 mod infer;
 pub mod json;
+pub mod lenient;
 mod lookup;
 pub mod path;
 mod reader;

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use weir_api::{Error, Result};
 
 use crate::Value;
+use crate::avro::{AvroSchema, TimeUnit};
 
 /// The most fields of one record, at one level.
 pub const MAX_FIELDS: usize = 20_000;
@@ -66,6 +67,10 @@ pub struct Schema {
     pub registered_as: Option<String>,
     /// The Avro text that it was read from, which says more than `fields` can.
     pub(crate) source: Option<Arc<str>>,
+    /// Whether a type in `source` contains itself.
+    pub(crate) is_recursive: bool,
+    /// How finely its times and timestamps are stored, where `source` does not say.
+    pub time_unit: TimeUnit,
     pub(crate) derived: Derived,
 }
 
@@ -76,6 +81,7 @@ pub(crate) struct Derived {
     pub untyped: OnceLock<Option<Arc<Schema>>>,
     /// Each name as it stands in JSON, between a comma and a colon.
     pub json_keys: OnceLock<Vec<Vec<u8>>>,
+    pub avro: OnceLock<Result<Arc<AvroSchema>>>,
 }
 
 impl Field {
@@ -151,7 +157,7 @@ impl Schema {
     }
 
     fn fields_mut(&mut self) -> &mut Vec<Field> {
-        (self.source, self.registered_as, self.derived) = Default::default();
+        (self.source, self.is_recursive, self.registered_as, self.derived) = Default::default();
         &mut self.fields
     }
 }

@@ -49,7 +49,7 @@ pub fn edited(schema: &Arc<Schema>, edit: Edit, name: &str) -> Result<Arc<Schema
             Edit::Rename(index) => fields[index].name = name.into(),
         }
         let mut after = Schema::new(fields)?;
-        after.name.clone_from(&schema.name);
+        (after.name, after.time_unit) = (schema.name.clone(), schema.time_unit);
         let after = Arc::new(after);
         edits.truncate((REMEMBERED_FIELDS / after.fields().len().max(1)).min(REMEMBERED_EDITS));
         edits.push_front(Edited { before: Arc::clone(schema), edit, name: name.to_owned(), after: Arc::clone(&after) });

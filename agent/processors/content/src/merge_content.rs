@@ -1,4 +1,5 @@
 mod archive;
+mod avro;
 mod bundle;
 mod merger;
 #[cfg(test)]
@@ -11,23 +12,24 @@ use weir_bins::{AttributeStrategy, Insertion};
 
 use self::merger::Merger;
 
-/// Joins many items into one: end to end, or as a TAR or ZIP archive.
+/// Joins many items into one: end to end, as a TAR or ZIP archive, or as one Avro file.
 ///
 /// Items wait in a bin until it is full, is old enough, or has reached both minimums while no more input waits.
 /// Waiting items count as queued and survive a crash. Their content is streamed, but each takes about 150 bytes of
 /// memory. When the store is full or the agent is draining, bins are merged as they are, except for incomplete sets
 /// of fragments.
 ///
-/// An item that cannot go into an archive, because its name holds `..` or is taken in a ZIP file, fails alone. The
-/// Avro and FlowFile formats are not supported. If `original` is connected and a bin holds more than 4 MiB, its items
-/// leave in several commits, so a crash between them merges the rest a second time.
+/// An item that cannot go into an archive, because its name holds `..` or is taken in a ZIP file, fails alone. So
+/// does an Avro file whose schema or codec differs from that of the bin's first. The FlowFile formats are not
+/// supported. If `original` is connected and a bin holds more than 4 MiB, its items leave in several commits, so a
+/// crash between them merges the rest a second time.
 #[derive(Processor)]
 #[processor(serial)]
 #[route(merged, "The merged item.")]
 #[route(original, "The items that went into it.")]
 #[route(failure, "Items that could not be merged, such as an incomplete set of fragments.")]
 #[writes("filename", "That of a lone item, else `segment.original.filename`, else a number; plus `.tar` or `.zip`.")]
-#[writes("mime.type", "That of the archive, else the one all items share, else `application/octet-stream`.")]
+#[writes("mime.type", "That of the format, else the one all items share, else `application/octet-stream`.")]
 #[writes("merge.count", "The number of items merged.")]
 #[writes("merge.bin.age", "How long the first item waited, in milliseconds.")]
 #[writes("merge.reason", "What ended the bin, such as `TIMEOUT` or `MAX_ENTRIES_THRESHOLD_REACHED`.")]
@@ -44,7 +46,6 @@ use self::merger::Merger;
     java = "Defragment groups by `fragment.identifier`.",
     cpp = "Defragment groups by the correlation attribute where an item has it."
 )]
-#[inert("Metadata Strategy", "it applies only to the Avro format", alias = "mergecontent-metadata-strategy")]
 pub struct MergeContent {
     /// How items are chosen for a bin.
     #[property(default = "Bin-Packing Algorithm")]
@@ -55,6 +56,9 @@ pub struct MergeContent {
     /// Which attributes the merged item inherits.
     #[property(default = "Keep Only Common Attributes")]
     attribute_strategy: AttributeStrategy,
+    /// For Avro: what becomes of the metadata in the files' headers.
+    #[property(alias = "mergecontent-metadata-strategy", default = "Do Not Merge Uncommon Metadata")]
+    metadata_strategy: avro::MetadataStrategy,
     /// Only items with the same value for this attribute share a bin.
     #[property]
     correlation_attribute_name: Option<Expr>,
@@ -131,7 +135,7 @@ enum Format {
     /// A ZIP archive with one entry for each item.
     #[choice(name = "ZIP")]
     Zip,
-    /// Not supported.
+    /// An Avro file with the blocks of all the items, which are Avro files.
     Avro,
     /// Not supported.
     #[choice(name = "FlowFile Stream, v3")]

@@ -11,6 +11,7 @@ mod vigil;
 mod watch;
 
 pub use get_file::GetFile;
+pub use put::{Place, Rendition};
 pub use put_file::PutFile;
 pub use tail_file::TailFile;
 

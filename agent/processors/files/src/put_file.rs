@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -5,6 +6,7 @@ use weir_api::prelude::*;
 
 use crate::put::finish::Finishing;
 use crate::put::writer::Writer;
+use crate::put::{Place, Rendition};
 
 /// Writes each FlowFile to a file named by its `filename` attribute.
 ///
@@ -50,10 +52,39 @@ pub(crate) enum Conflict {
 
 impl Build for PutFile {
     fn build(self, setup: &mut Setup<'_>) -> Result<Task> {
+        self.task(Box::new(Verbatim), setup)
+    }
+}
+
+struct Verbatim;
+
+impl Rendition for Verbatim {
+    fn render(&mut self, item: &Item) -> Result<Item> {
+        Ok(item.clone())
+    }
+
+    fn delivered(&self, _: &mut Item, _: &Item, _: &Path) -> Route {
+        PutFile::SUCCESS
+    }
+}
+
+impl Place {
+    /// A sink that writes files as safely as `PutFile` does.
+    pub fn task(self, rendition: impl Rendition, setup: &Setup<'_>) -> Result<Task> {
+        let conflict = if self.replaces { Conflict::Replace } else { Conflict::Fail };
+        let finishing = Finishing::fixed(self.umask, self.owner, self.group);
+        let directory = self.directory;
+        PutFile { directory, conflict, create_missing_directories: true, maximum_file_count: None, finishing }
+            .task(Box::new(rendition), setup)
+    }
+}
+
+impl PutFile {
+    fn task(self, rendition: Box<dyn Rendition>, setup: &Setup<'_>) -> Result<Task> {
         if self.directory.constant().is_some_and(String::is_empty) {
             return Err(Error::property("Directory", "a value is required"));
         }
-        Ok(Task::sink(Putting(Arc::new(Mutex::new(Writer::new(self, setup))))))
+        Ok(Task::sink(Putting(Arc::new(Mutex::new(Writer::new(self, rendition, setup))))))
     }
 }
 

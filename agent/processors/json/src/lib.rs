@@ -3,7 +3,6 @@
 mod avro_schema_registry;
 mod choosers;
 mod compression;
-mod lenient;
 mod objects;
 mod path_reader;
 mod tree_reader;

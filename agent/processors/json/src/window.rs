@@ -5,7 +5,7 @@ use std::io::Read;
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use weir_api::prelude::*;
 
-use crate::lenient::Mender;
+use weir_record::lenient::Mender;
 
 const PIECE: usize = 64 * 1024;
 

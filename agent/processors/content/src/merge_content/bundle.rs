@@ -7,8 +7,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use weir_api::ContentWriter;
 use weir_api::prelude::*;
 use weir_bins::{AttributeStrategy, Inheritance};
+use weir_record::avro::container;
 
 use super::archive::{Tar, Zip};
+use super::avro::{Avro, MetadataStrategy};
 use super::{DelimiterStrategy, Format, MergeContent};
 
 const LARGEST_DELIMITER_FILE: u64 = 1 << 20;
@@ -104,6 +106,7 @@ enum Layout {
     Concatenation { header: Delimiter, demarcator: Delimiter, footer: Delimiter },
     Tar { keep_path: bool, modified: Expr },
     Zip { keep_path: bool, level: u8 },
+    Avro(MetadataStrategy),
 }
 
 /// How bins become items.
@@ -128,7 +131,7 @@ impl Recipe {
             Format::Tar => Layout::Tar { keep_path, modified: settings.tar_modified_time },
             Format::Zip if level > 9 => return Err(Error::property("Compression Level", "it must be from 0 to 9")),
             Format::Zip => Layout::Zip { keep_path, level },
-            Format::Avro => return unsupported("Avro"),
+            Format::Avro => Layout::Avro(settings.metadata_strategy),
             Format::FlowFileV3 => return unsupported("FlowFile Stream, v3"),
             Format::FlowFileV2 => return unsupported("FlowFile Stream, v2"),
             Format::FlowFileV1 => return unsupported("FlowFile Tar, v1"),
@@ -157,6 +160,9 @@ impl Recipe {
             ),
             Layout::Zip { keep_path, level } => {
                 (Box::new(Zip::new(self.contents.writer(), *keep_path, *level)), ".zip", Some("application/zip"))
+            }
+            Layout::Avro(strategy) => {
+                (Box::new(Avro::new(self.contents.writer(), *strategy)), "", Some(container::MIME_TYPE))
             }
         };
         let attribute_strategy = self.attribute_strategy;

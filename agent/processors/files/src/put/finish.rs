@@ -67,6 +67,12 @@ pub struct Finish {
 }
 
 impl Finishing {
+    pub fn fixed(umask: Option<u32>, owner: Option<Expr>, group: Option<Expr>) -> Self {
+        let mode = |umask: u32| Expr::parse(&format!("{:o}", 0o666 & !umask)).expect("an octal number is valid");
+        let directory_permissions = umask.map(|umask| Permissions(Some(0o777 & !umask)));
+        Self { permissions: umask.map(mode), directory_permissions, owner, group, last_modified_time: None }
+    }
+
     pub fn of(&self, item: &Item) -> Result<Finish> {
         let text = |value: &Option<Expr>| -> Result<_> {
             let text = value.as_ref().map(|value| value.text(item)).transpose()?;

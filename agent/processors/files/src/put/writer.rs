@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::Advice;
 use weir_api::prelude::*;
 
+use super::Rendition;
 use super::finish::Finish;
 use super::staged::{HiddenNames, Staged};
 use crate::put_file::{Conflict, PutFile};
@@ -19,6 +20,7 @@ const REMEMBERED_DIRECTORIES: usize = 1024;
 
 pub struct Writer {
     settings: PutFile,
+    rendition: Box<dyn Rendition>,
     name: String,
     hidden_names: HiddenNames,
     swept: HashSet<PathBuf>,
@@ -30,16 +32,17 @@ pub struct Writer {
 }
 
 struct Written {
+    rendered: Item,
     target: PathBuf,
     /// `None` if the file that is already there will do.
     staged: Option<Staged>,
 }
 
 impl Writer {
-    pub fn new(settings: PutFile, setup: &Setup<'_>) -> Self {
+    pub fn new(settings: PutFile, rendition: Box<dyn Rendition>, setup: &Setup<'_>) -> Self {
         let (swept, unsynced, counts, warned) = Default::default();
         let (name, hidden_names) = (setup.name().to_owned(), HiddenNames::new(setup.agent_id()));
-        Self { settings, name, hidden_names, swept, unsynced, counts, warned }
+        Self { settings, rendition, name, hidden_names, swept, unsynced, counts, warned }
     }
 
     pub fn deliver(&mut self, batch: &Batch) -> Result<()> {
@@ -47,7 +50,7 @@ impl Writer {
         let stops = |error: &Error| error.kind() != weir_api::ErrorKind::Invalid;
         let mut written = Vec::new();
         while let Some(item) = batch.next() {
-            let result = self.write(&item);
+            let result = self.rendition.render(&item).and_then(|rendered| self.write(rendered));
             let is_last = result.as_ref().is_err_and(stops);
             written.push((item, result));
             if is_last {
@@ -62,7 +65,7 @@ impl Writer {
         let synced: Vec<_> = written.into_iter().map(|(item, result)| (item, result.and_then(sync))).collect();
         let mut verdicts = Vec::new();
         for (item, result) in synced {
-            let result = result.and_then(|written| self.publish(written, &item));
+            let result = result.and_then(|mut written| self.publish(&mut written).map(|()| written));
             let is_last = result.as_ref().is_err_and(stops);
             verdicts.push((item, result));
             if is_last {
@@ -72,23 +75,27 @@ impl Writer {
         for directory in self.unsynced.drain() {
             sync_directory(&directory).or_unavailable(format_args!("cannot sync {}", directory.display()))?;
         }
-        for (item, result) in verdicts {
+        for (mut item, result) in verdicts {
             match result {
-                Ok(()) => batch.delivered(item, PutFile::SUCCESS),
-                Err(error) => batch.failed(item, error),
+                Ok(Written { rendered, target, .. }) => {
+                    let route = self.rendition.delivered(&mut item, &rendered, &target);
+                    batch.delivered(item, route);
+                }
+                Err(error) => batch.failed(item, self.rendition.failed(error)),
             }
         }
         Ok(())
     }
 
-    fn write(&mut self, item: &Item) -> Result<Written> {
+    fn write(&mut self, rendered: Item) -> Result<Written> {
+        let item = &rendered;
         let (top, target) = self.locate(item)?;
         let finish = self.settings.finishing.of(item)?;
         let directory = directory_of(&target);
         self.prepare(&top, directory, &finish)?;
         let exists = target.symlink_metadata().is_ok();
         if exists && self.settings.conflict != Conflict::Replace {
-            return self.accept_existing(&target, item).map(|()| Written { target, staged: None });
+            return self.accept_existing(&target, item).map(|()| Written { rendered, target, staged: None });
         }
         if !exists {
             self.count_one_more(directory)?;
@@ -105,17 +112,17 @@ impl Writer {
         };
         let staged = stage().map_err(|error| self.classify(error, &target))?;
         self.apply(&finish, &staged.file, &target);
-        Ok(Written { target, staged: Some(staged) })
+        Ok(Written { rendered, target, staged: Some(staged) })
     }
 
-    fn publish(&mut self, Written { target, staged }: Written, item: &Item) -> Result<()> {
-        if let Some(mut staged) = staged {
-            let published = staged.publish(&target, self.settings.conflict == Conflict::Replace);
-            if !published.map_err(|error| self.classify(error, &target))? {
-                self.accept_existing(&target, item)?;
+    fn publish(&mut self, Written { rendered, target, staged }: &mut Written) -> Result<()> {
+        if let Some(mut staged) = staged.take() {
+            let published = staged.publish(target, self.settings.conflict == Conflict::Replace);
+            if !published.map_err(|error| self.classify(error, target))? {
+                self.accept_existing(target, rendered)?;
             }
         }
-        self.unsynced.insert(directory_of(&target).to_owned());
+        self.unsynced.insert(directory_of(target).to_owned());
         Ok(())
     }
 
@@ -134,7 +141,7 @@ impl Writer {
         if !stays_inside || matches!(name.rsplit('/').next(), Some("" | ".")) {
             return Err(Error::invalid(format!("the filename {name:?} does not name a file inside the directory")));
         }
-        let directory = PathBuf::from(&*directory);
+        let directory = PathBuf::from(self.rendition.path(&directory)?);
         let target = directory.join(&*name);
         Ok((directory, target))
     }
@@ -213,7 +220,9 @@ impl Writer {
     /// Where the place depends on the item, other items may still get through.
     fn outage(&self, message: String, path: &Path) -> Error {
         match self.settings.directory.constant() {
-            Some(top) if Path::new(top).starts_with(path) => Error::unavailable(message),
+            Some(top) if self.rendition.path(top).is_ok_and(|top| Path::new(top).starts_with(path)) => {
+                Error::unavailable(message)
+            }
             _ => Error::refused(message),
         }
     }
