@@ -23,6 +23,30 @@ pub fn infer_from_text(value: &mut Value) {
     };
 }
 
+/// Adds the fields whose value is digits with a leading zero, such as a postal code.
+#[inline]
+pub(crate) fn note_codes(record: &Record, codes: &mut Vec<Arc<str>>) {
+    for (field, value) in record.schema.fields().iter().zip(&record.values) {
+        let is_code = |text: &str| text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
+        if value.as_str().is_some_and(is_code) && !codes.contains(&field.name) {
+            codes.push(Arc::clone(&field.name));
+        }
+    }
+}
+
+/// Takes the numbers out of a field's types, and says whether it had any.
+pub(crate) fn make_text(schema: &mut Arc<Schema>, name: &str) -> bool {
+    let Some(index) = schema.position(name) else { return false };
+    let is_number =
+        |kind: &Type| matches!(kind, Type::Int | Type::Long | Type::BigInt | Type::Double | Type::Decimal { .. });
+    let (numbers, others): (Vec<_>, Vec<_>) =
+        schema.fields()[index].kind.options().iter().cloned().partition(is_number);
+    if !numbers.is_empty() {
+        Arc::make_mut(schema).field_mut(index).kind = Type::one_of(others);
+    }
+    !numbers.is_empty()
+}
+
 /// Reads the strings in a value as dates where `formats` allows, and in a textual format also as numbers.
 pub(crate) fn infer_all(value: &mut Value, is_textual: bool, formats: &Formats) {
     match value {

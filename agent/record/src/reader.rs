@@ -5,7 +5,7 @@ use std::sync::Arc;
 use weir_api::Subject;
 use weir_api::prelude::*;
 
-use crate::infer::infer_all;
+use crate::infer::{infer_all, make_text, note_codes};
 use crate::{Conformer, Formats, Mode, Record, Schema, SchemaSource, Type, WriterService};
 
 /// Records keep their buffers for the next item, unless this one was larger.
@@ -169,6 +169,8 @@ pub struct Typed<D> {
     first: Record,
     later: Record,
     state: Position,
+    /// The fields that hold codes such as `007`, so that their other numbers are text too.
+    codes: Vec<Arc<str>>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -181,7 +183,17 @@ enum Position {
 impl<D: Decoder> Typed<D> {
     pub fn new(decoder: D, schemas: Schemas, formats: Formats) -> Self {
         let (schema, first, later) = Default::default();
-        Self { decoder, schemas, formats, schema, is_raw: false, first, later, state: Position::AtEnd }
+        Self {
+            decoder,
+            schemas,
+            formats,
+            schema,
+            is_raw: false,
+            first,
+            later,
+            state: Position::AtEnd,
+            codes: Vec::new(),
+        }
     }
 
     fn infer(&mut self, content: &Content, item: &dyn Subject) -> Result<()> {
@@ -189,12 +201,16 @@ impl<D: Decoder> Typed<D> {
         let mut schema =
             stated.map(|stated| crate::shapes::untyped(&stated).cloned().unwrap_or(stated)).unwrap_or_default();
         let mut count = 0;
+        self.codes.clear();
         loop {
             let record = if count == 0 { &mut self.first } else { &mut self.later };
             let has_one = next_inferred(&mut self.decoder, record, &self.formats).and_then(|has_one| {
                 // A stream of like messages then builds no schema for each.
                 if has_one && count == 0 && schema.fields().is_empty() && self.schema.is_inferred_from(record) {
                     schema = Arc::clone(&self.schema);
+                }
+                if has_one && D::IS_TEXTUAL {
+                    note_codes(record, &mut self.codes);
                 }
                 if has_one { Schema::widen(&mut schema, record).map(|()| true) } else { Ok(false) }
             });
@@ -206,6 +222,7 @@ impl<D: Decoder> Typed<D> {
         if content.len() > SMALL_CONTENT && count != 1 {
             (self.first, self.later) = Default::default();
         }
+        self.codes.retain(|name| make_text(&mut schema, name));
         // What was derived from the last schema serves again.
         if self.schema != schema {
             self.schema = schema;
@@ -254,6 +271,13 @@ impl<D: Decoder> RecordReader for Typed<D> {
             }
             Position::AtEnd => false,
         };
+        for name in self.codes.iter().filter(|_| has_one) {
+            if let Some(value) = record.schema.position(name).map(|index| &mut record.values[index])
+                && value.is_number()
+            {
+                *value = value.to_text().as_ref().into();
+            }
+        }
         if has_one && self.is_raw && !is_inferred {
             // The schema still gives the types that the format has no spelling for.
             let is_unspelt = |kind: &Type| D::IS_TEXTUAL || matches!(kind, Type::Date | Type::Time | Type::Timestamp);

@@ -33,6 +33,12 @@ fn read(rig: Rig, content: impl AsRef<[u8]>) -> String {
 }
 
 #[test]
+fn a_column_with_leading_zeros_is_text_throughout() {
+    let expected = "{\"zip\":\"12345\",\"n\":1}\n{\"zip\":\"01234\",\"n\":0}\n";
+    assert_eq!(result(reading(&[]).input("zip,n\n12345,1\n01234,0\n")), expected);
+}
+
+#[test]
 fn files_as_people_save_them_give_the_clean_records() {
     let utf16: Vec<u8> =
         "\u{feff}id\tname\tkg\n1\tä b\t1.50\n2\t007\t\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
