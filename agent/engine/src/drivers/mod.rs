@@ -2,6 +2,7 @@
 //! processor must be rebuilt.
 
 pub mod backoff;
+mod batches;
 mod pace;
 mod sink;
 mod source;

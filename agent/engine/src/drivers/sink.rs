@@ -7,8 +7,8 @@ use weir_api::host::{AnySink, Host, Step};
 use weir_api::{Batch, Error, ErrorKind, Item, ItemId, Result};
 
 use super::backoff::Backoff;
+use super::batches::leaves_its_queue;
 use super::pace::Pace;
-use super::transform::leaves_its_queue;
 use super::unless_stopping;
 use crate::host::TaskHost;
 

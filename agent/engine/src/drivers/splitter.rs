@@ -7,10 +7,7 @@ use serde::{Deserialize, Serialize};
 use weir_api::host::{Host, Replay, Step};
 use weir_api::{Classify, Item, Parts, Result, Route, Splitter, blocking};
 
-use super::backoff::Backoff;
-use super::pace::Pace;
-use super::transform::{BATCH, commit_early, is_quick, leaves_its_queue};
-use super::{back_off, unless_stopping};
+use super::batches::{Batches, commit_early, is_quick, leaves_its_queue};
 use crate::host::TaskHost;
 
 const BATCH_MEMORY: usize = 256 * 1024;
@@ -24,11 +21,9 @@ struct Sent {
 }
 
 pub async fn run(mut splitter: Box<dyn Splitter>, host: &TaskHost) -> Result<()> {
-    let (mut pace, mut backoff) = (Pace::of(&host.wiring.node), Backoff::default());
+    let mut batches = Batches::new(host);
     let (mut items, mut steps, mut parts) = (Vec::new(), Vec::new(), Parts::new(host.contents()));
-    let mut has_failed = true;
-    while unless_stopping(host, pace.start_with_input(host)).await.is_some() {
-        host.take(pace.batch(BATCH), &mut items);
+    while batches.take(&mut items).await {
         let (mut setback, mut memory) = (None, 0);
         for mut item in items.drain(..) {
             let (ticket, is_quick) = (item.ticket(), is_quick(&item, splitter.is_slow()));
@@ -71,15 +66,7 @@ pub async fn run(mut splitter: Box<dyn Splitter>, host: &TaskHost) -> Result<()>
             }
         }
         parts.clear();
-        host.commit(&mut steps);
-        pace.end();
-        if let Some(error) = setback {
-            host.return_undecided();
-            back_off(host, &mut backoff, error).await?;
-            has_failed = true;
-        } else if std::mem::take(&mut has_failed) {
-            host.worked();
-        }
+        batches.end(&mut steps, setback).await?;
     }
     Ok(())
 }

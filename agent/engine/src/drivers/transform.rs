@@ -1,20 +1,15 @@
 //! Runs a transform over batches.
 
-use weir_api::host::{Host, Step};
-use weir_api::{Error, ErrorKind, Item, Result, Transform, blocking};
+use weir_api::host::Step;
+use weir_api::{Result, Transform, blocking};
 
-use super::backoff::Backoff;
-use super::pace::Pace;
-use super::{back_off, unless_stopping};
+use super::batches::{Batches, commit_early, is_quick, leaves_its_queue};
 use crate::host::TaskHost;
 
-pub const BATCH: usize = 256;
-
 pub async fn run(mut transform: Box<dyn Transform>, host: &TaskHost) -> Result<()> {
-    let (mut pace, mut backoff) = (Pace::of(&host.wiring.node), Backoff::default());
-    let (mut items, mut steps, mut has_failed) = (Vec::new(), Vec::new(), true);
-    while unless_stopping(host, pace.start_with_input(host)).await.is_some() {
-        host.take(pace.batch(BATCH), &mut items);
+    let mut batches = Batches::new(host);
+    let (mut items, mut steps) = (Vec::new(), Vec::new());
+    while batches.take(&mut items).await {
         let mut setback = None;
         for mut item in items.drain(..) {
             let (ticket, is_quick) = (item.ticket(), is_quick(&item, transform.is_slow()));
@@ -36,36 +31,7 @@ pub async fn run(mut transform: Box<dyn Transform>, host: &TaskHost) -> Result<(
                 break;
             }
         }
-        host.commit(&mut steps);
-        pace.end();
-        if let Some(error) = setback {
-            host.return_undecided();
-            back_off(host, &mut backoff, error).await?;
-            has_failed = true;
-        } else if std::mem::take(&mut has_failed) {
-            host.worked();
-        }
+        batches.end(&mut steps, setback).await?;
     }
     Ok(())
-}
-
-/// Reading large content would stall every actor on this thread.
-#[inline]
-pub fn is_quick(item: &Item, is_slow: bool) -> bool {
-    !is_slow && item.bytes().is_some()
-}
-
-/// Passes on slow work without waiting for the rest of its batch. Returns false if the agent is stopping.
-pub fn commit_early(host: &TaskHost, steps: &mut Vec<Step>) -> bool {
-    host.commit(steps);
-    !host.stopping().is_cancelled()
-}
-
-/// Whether an item that failed goes somewhere else, rather than waiting in its place.
-pub fn leaves_its_queue(host: &TaskHost, error: &Error) -> bool {
-    match error.kind() {
-        ErrorKind::Invalid => true,
-        ErrorKind::Unavailable | ErrorKind::Refused => host.wiring.outage_route(error).is_some(),
-        ErrorKind::Fatal => false,
-    }
 }
