@@ -11,7 +11,6 @@ mod writer;
 
 pub use avro_schema_registry::AvroSchemaRegistry;
 pub use choosers::{ReaderLookup, RecordSetWriterLookup};
-pub use lenient::Mender;
 pub use path_reader::JsonPathReader;
 pub use tree_reader::JsonTreeReader;
 pub use writer::{JsonLinesWriter, JsonRecordSetWriter};

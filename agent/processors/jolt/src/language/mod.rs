@@ -14,7 +14,7 @@ mod tree;
 
 use weir_api::{Choice, Error, Property, Result};
 use weir_expr::json::Json;
-use weir_processors_json::Mender;
+use weir_record::lenient::Mender;
 
 use self::modify::Mode;
 
