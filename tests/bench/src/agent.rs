@@ -57,6 +57,11 @@ impl<'a> Trial<'a> {
         Self { agent, input_port: free_port(), receiver_port: free_port(), options, dir }
     }
 
+    /// Another run of the same agent.
+    pub fn again(&self) -> Self {
+        Self::new(self.agent, self.options)
+    }
+
     pub fn data_dir(&self) -> PathBuf {
         self.dir.path().join("data")
     }

@@ -2,6 +2,7 @@
 
 mod access_log;
 mod readings;
+mod rows;
 mod syslog;
 
 use std::fs::File;
@@ -15,6 +16,7 @@ use serde_json::Value;
 use crate::tally::Tally;
 
 pub use readings::TOPIC;
+pub use rows::Row;
 
 pub struct Input {
     /// One event a line.
@@ -34,6 +36,11 @@ impl Input {
 
     pub fn syslog(seed: u64, events: usize) -> Self {
         Self::generate(seed, events, syslog::event)
+    }
+
+    /// The same messages, expected with the fields of Syslog5424Reader.
+    pub fn syslog_records(seed: u64, events: usize) -> Self {
+        Self::generate(seed, events, syslog::record)
     }
 
     fn generate(seed: u64, events: usize, event: fn(&mut Rng, Timestamp, usize) -> Event) -> Self {
@@ -69,12 +76,12 @@ fn popular(rng: &mut Rng, count: usize) -> usize {
     (rng.f64().powi(3) * count as f64) as usize
 }
 
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[popular(rng, choices.len())]
 }
 
 /// One of a fixed population of IPv4 addresses.
-fn address(rng: &mut Rng, population: usize) -> String {
+pub fn address(rng: &mut Rng, population: usize) -> String {
     let mut own = Rng::with_seed(popular(rng, population) as u64);
     format!("{}.{}.{}.{}", own.u8(11..224), own.u8(..), own.u8(..), own.u8(1..255))
 }

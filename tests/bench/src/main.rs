@@ -1,8 +1,10 @@
-//! Measures weir beside Fluent Bit and rsyslog. This process generates the input and receives the output.
+//! Measures weir beside its peers. This process generates the input and receives the output.
 
 mod agent;
 mod inputs;
+mod large_csv;
 mod receiver;
+mod records;
 mod report;
 mod tally;
 mod workloads;
@@ -16,9 +18,10 @@ use agent::{Agent, Trial};
 use report::Measure;
 use workloads::Workload;
 
-/// Measures weir beside Fluent Bit and rsyslog, and prints a Markdown table.
+/// Measures weir beside Fluent Bit, rsyslog and NiFi, and prints Markdown tables.
 ///
-/// Fluent Bit is found through PATH or the variable FLUENT_BIT. Fails if weir loses an event, never on a time.
+/// Fluent Bit is found through PATH or the variable FLUENT_BIT. NiFi needs Maven and a JDK of release 21 or later.
+/// Fails if weir loses an event, never on a time.
 #[derive(Parser)]
 #[command(name = "benchmark", bin_name = "tests/benchmark", args_override_self = true)]
 struct Options {
@@ -48,6 +51,12 @@ struct Options {
     /// How long `idle` is watched
     #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     idle_seconds: u64,
+    /// Run only the cases of `records` whose names contain this; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    case: Vec<String>,
+    /// How long NiFi repeats each case of `records`; its best stretch counts
+    #[arg(long, value_name = "SECONDS", default_value_t = 2.0)]
+    nifi_seconds: f64,
     /// Where inputs and buffers go; it must be on a real disk
     #[arg(long, default_value = "/var/tmp")]
     dir: PathBuf,
@@ -73,9 +82,9 @@ fn main() -> ExitCode {
         }
     }
 
-    let mut table = report::header(&agents);
+    let mut table = String::new();
     let mut weir_lost_events = false;
-    for workload in workloads {
+    for workload in workloads.iter().filter(|&&workload| workload != Workload::Records) {
         let name = workload.to_possible_value().expect("every workload has a name").get_name().to_owned();
         let run = workload.prepare(&options);
         let mut runs = Vec::new();
@@ -90,6 +99,13 @@ fn main() -> ExitCode {
         }
         table += &report::rows(&name, &agents, &runs);
     }
-    print!("{table}");
+    if !table.is_empty() {
+        println!("{}{table}", report::header(&agents));
+    }
+    if workloads.contains(&Workload::Records) && agents.contains(&Agent::Weir) {
+        let (table, is_sound) = records::run(&options);
+        print!("{table}");
+        weir_lost_events |= !is_sound;
+    }
     if weir_lost_events { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use weir_rig::{PATIENCE, Process, Usage};
 
+use crate::large_csv::digest;
 use crate::tally::Tally;
 
 /// An agent that sends nothing for this long has lost the rest.
@@ -19,6 +20,10 @@ pub enum Protocol {
     TcpLines,
     /// Each body is reduced to its `fingerprint`.
     HttpFiles,
+    /// Each body is reduced to its `large_csv::digest`.
+    HttpGroups {
+        key_fields: usize,
+    },
 }
 
 pub struct Receiver {
@@ -109,6 +114,7 @@ fn serve(socket: TcpStream, protocol: Protocol, bodies: &Sender<(Instant, Vec<u8
                 body.read_to_end(&mut bytes).map(|_| bytes)
             })?,
             Protocol::HttpFiles => request(&mut reader, &socket, |body, _| fingerprint(body))?,
+            Protocol::HttpGroups { key_fields } => request(&mut reader, &socket, |body, _| digest(body, key_fields))?,
         };
         bodies.send((Instant::now(), body)).map_err(io::Error::other)?;
     }
@@ -124,11 +130,8 @@ fn whole_lines(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
     Ok(lines)
 }
 
-fn request(
-    reader: &mut impl BufRead,
-    mut socket: &TcpStream,
-    read_body: impl FnOnce(&mut dyn Read, u64) -> io::Result<Vec<u8>>,
-) -> io::Result<Vec<u8>> {
+/// Reads the head of a request.
+pub fn content_length(reader: &mut impl BufRead) -> io::Result<Option<u64>> {
     let mut length = None;
     for header in reader.lines() {
         let header = header?.to_ascii_lowercase();
@@ -137,7 +140,15 @@ fn request(
         }
         length = length.or_else(|| header.strip_prefix("content-length:")?.trim().parse().ok());
     }
-    let length = length.expect("the agent sends a Content-Length");
+    Ok(length)
+}
+
+fn request(
+    reader: &mut impl BufRead,
+    mut socket: &TcpStream,
+    read_body: impl FnOnce(&mut dyn Read, u64) -> io::Result<Vec<u8>>,
+) -> io::Result<Vec<u8>> {
+    let length = content_length(reader)?.expect("the agent sends a Content-Length");
     let mut rest = reader.take(length);
     let body = read_body(&mut rest, length)?;
     if rest.limit() > 0 {

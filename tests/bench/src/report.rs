@@ -23,6 +23,12 @@ impl Measure {
     pub const RSS: Self = Self::new("RSS, MiB", 1);
     pub const WAKE_UPS: Self = Self::new("wake-ups a second", 2);
     pub const WRITTEN_BYTES: Self = Self::new("bytes written", 0);
+    pub const CONVERTING_RSS: Self = Self::new("to JSON: peak RSS, MiB", 1);
+    pub const CONVERTING_RATE: Self = Self::new("to JSON: rows per CPU-second", 0);
+    pub const FEW_PARTS_RSS: Self = Self::new("into 6 parts: peak RSS, MiB", 1);
+    pub const FEW_PARTS_RATE: Self = Self::new("into 6 parts: rows per CPU-second", 0);
+    pub const MANY_PARTS_RSS: Self = Self::new("into 100,000 parts: peak RSS, MiB", 1);
+    pub const MANY_PARTS_RATE: Self = Self::new("into 100,000 parts: rows per CPU-second", 0);
     pub const LOST: Self = Self::new("lost, worst run", 0);
     pub const REPEATED: Self = Self::new("repeated, worst run", 0);
 
@@ -73,12 +79,16 @@ pub fn rows(workload: &str, agents: &[Agent], runs: &[(Agent, Figures)]) -> Stri
 fn summary(runs: &[(Agent, Figures)], agent: Agent, measure: Measure) -> Option<f64> {
     let figures = runs.iter().filter(|run| run.0 == agent).flat_map(|run| &run.1);
     let mut values: Vec<_> = figures.filter(|figure| figure.0 == measure).map(|figure| figure.1).collect();
+    match measure {
+        Measure::LOST | Measure::REPEATED => values.into_iter().reduce(f64::max),
+        _ => median(&mut values),
+    }
+}
+
+pub fn median(values: &mut [f64]) -> Option<f64> {
     values.sort_by(f64::total_cmp);
     let last = values.len().checked_sub(1)?;
-    Some(match measure {
-        Measure::LOST | Measure::REPEATED => values[last],
-        _ => values[last / 2].midpoint(values[last.div_ceil(2)]),
-    })
+    Some(values[last / 2].midpoint(values[last.div_ceil(2)]))
 }
 
 #[cfg(test)]

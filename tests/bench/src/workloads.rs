@@ -12,10 +12,11 @@ use weir_rig::{Mosquitto, PATIENCE, Poster, Process, Publisher, Signal, allocate
 use crate::Options;
 use crate::agent::{Agent, Trial};
 use crate::inputs::{Input, TOPIC};
+use crate::large_csv::LargeCsv;
 use crate::receiver::{Delivery, Protocol, fingerprint};
 use crate::report::{Figures, MIB, Measure};
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Workload {
     /// Tail 1M access log lines, parse them, drop status 404, add a field, post JSON lines
     Logs,
@@ -34,13 +35,21 @@ pub enum Workload {
     Idle,
     /// Post a 2 GB file
     LargeFile,
+    /// `logs` with GrokReader and QueryRecord
+    LogsRecords,
+    /// `syslog` with Syslog5424Reader
+    SyslogRecords,
+    /// Convert a 1 GB CSV file to JSON, and partition it by 6 values and by 100,000
+    LargeCsv,
+    /// Every reader, writer, lookup service and record processor, beside NiFi's own
+    Records,
 }
 
 impl Workload {
     pub fn agents(self) -> &'static [Agent] {
         match self {
             Self::Syslog => &[Agent::Weir, Agent::FluentBit, Agent::Rsyslog],
-            Self::LargeFile => &[Agent::Weir],
+            Self::LargeFile | Self::LargeCsv | Self::Records => &[Agent::Weir],
             _ => &[Agent::Weir, Agent::FluentBit],
         }
     }
@@ -51,8 +60,24 @@ impl Workload {
         let scaled = |count: usize| ((count as f64 * scale) as usize).max(1);
         let with = |input: Input, run: fn(Trial, &Input) -> Figures| Box::new(move |trial: Trial| run(trial, &input));
         match self {
-            Self::Logs => with(Input::access_log(seed, scaled(1_000_000)), logs),
-            Self::Syslog => with(Input::syslog(seed, scaled(1_000_000)), syslog),
+            Self::Logs => with(Input::access_log(seed, scaled(1_000_000)), |trial, input| logs(trial, input, "logs")),
+            Self::LogsRecords => with(Input::access_log(seed, scaled(1_000_000)), |trial, input| {
+                let configuration = if trial.agent == Agent::Weir { "logs-records" } else { "logs" };
+                logs(trial, input, configuration)
+            }),
+            Self::Syslog => with(Input::syslog(seed, scaled(1_000_000)), |trial, input| syslog(trial, input, "syslog")),
+            Self::SyslogRecords => {
+                let [ours, theirs] = [Input::syslog_records, Input::syslog].map(|make| make(seed, scaled(1_000_000)));
+                Box::new(move |trial| match trial.agent {
+                    Agent::Weir => syslog(trial, &ours, "syslog-records"),
+                    _ => syslog(trial, &theirs, "syslog"),
+                })
+            }
+            Self::LargeCsv => {
+                let csv = LargeCsv::generate(seed, scaled(1_000_000_000), &options.dir);
+                Box::new(move |trial| csv.run(&trial))
+            }
+            Self::Records => unreachable!("it has a table of its own"),
             Self::Mqtt => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 1000)),
             Self::MqttStock => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 20)),
             Self::Outage => with(Input::access_log(seed, scaled(1_000_000)), outage),
@@ -66,20 +91,20 @@ impl Workload {
     }
 }
 
-fn logs(trial: Trial, input: &Input) -> Figures {
+fn logs(trial: Trial, input: &Input, configuration: &str) -> Figures {
     input.save(&trial.log_file());
     let receiver = trial.receiver(Protocol::HttpLines);
     let start = Instant::now();
-    let agent = trial.start("logs");
+    let agent = trial.start(configuration);
     let delivery = receiver.collect(&agent, &input.expected);
     agent.end(Signal::SIGTERM);
     throughput(input, start, &delivery)
 }
 
-fn syslog(trial: Trial, input: &Input) -> Figures {
+fn syslog(trial: Trial, input: &Input, configuration: &str) -> Figures {
     let protocol = if trial.agent == Agent::Rsyslog { Protocol::TcpLines } else { Protocol::HttpLines };
     live(&trial, input, protocol, || {
-        let agent = trial.start("syslog");
+        let agent = trial.start(configuration);
         wait_for_port(trial.input_port);
         let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, trial.input_port)).expect("the agent listens");
         socket.set_write_timeout(Some(PATIENCE)).expect("the time-out is valid");
@@ -156,12 +181,14 @@ fn outage(trial: Trial, input: &Input) -> Figures {
     [vec![(Measure::DISK_GROWTH, growth)], drain(&trial, agent, "logs", input)].concat()
 }
 
+type Sender = Box<dyn FnMut(&[u8])>;
+
 /// Segments grow in steps and shrink when repacked, so the growth is the slope of a line through many samples.
 fn trickle(trial: Trial, input: &Input) -> Figures {
     const SAMPLES: usize = 40;
     let agent = trial.start("trickle");
     wait_for_port(trial.input_port);
-    let mut send: Box<dyn FnMut(&[u8])> = if trial.agent == Agent::Weir {
+    let mut send: Sender = if trial.agent == Agent::Weir {
         let poster = Poster::new(trial.input_port, "readings", PATIENCE);
         Box::new(move |reading| poster.post(reading).expect("the reading is acknowledged"))
     } else {

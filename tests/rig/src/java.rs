@@ -1,3 +1,4 @@
+use std::env;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Write};
@@ -13,11 +14,30 @@ const CLASS_PATH_GOAL: &str = "org.apache.maven.plugins:maven-dependency-plugin:
 const EXCLUSIONS: &str =
     "<exclusions><exclusion><groupId>jdk.tools</groupId><artifactId>*</artifactId></exclusion></exclusions>";
 
+/// The directory of a JDK's programs. The default is whatever `PATH` has.
+#[derive(Clone, Default, Hash)]
+pub struct Jdk(PathBuf);
+
+impl Jdk {
+    /// Looks in `JAVA_HOME`, then where Debian keeps JDKs.
+    pub fn at_least(release: u32) -> Option<Self> {
+        let installed = fs::read_dir("/usr/lib/jvm").into_iter().flatten().flatten().map(|entry| entry.path());
+        let release_of = |home: &Path| -> Option<u32> {
+            let facts = fs::read_to_string(home.join("release")).ok()?;
+            facts.split_once("JAVA_VERSION=\"")?.1.split(['.', '"']).next()?.parse().ok()
+        };
+        let mut homes = env::var_os("JAVA_HOME").map(PathBuf::from).into_iter().chain(installed);
+        let home = homes.find(|home| release_of(home) >= Some(release) && home.join("bin/javac").is_file());
+        home.map(|home| Self(home.join("bin")))
+    }
+}
+
 /// A small Java program and the jars that it needs.
 ///
 /// Maven keeps the jars in its own cache. The class path and the classes are kept under `target/java`, so only the
 /// first use is slow.
 pub struct Java {
+    jdk: Jdk,
     class: String,
     class_path: String,
 }
@@ -26,23 +46,34 @@ impl Java {
     /// Compiles `source`, which declares the public class `class` in no package. Each of `artifacts` is
     /// `group:artifact:version` or `group:artifact:version:classifier`, and brings its dependencies.
     pub fn compile(class: &str, source: &str, artifacts: &[&str]) -> Self {
+        Self::compile_on(&Jdk::default(), class, source, artifacts)
+    }
+
+    pub fn compile_on(jdk: &Jdk, class: &str, source: &str, artifacts: &[&str]) -> Self {
         let jars = cached("jars", artifacts, |dir| {
             fs::write(dir.join("pom.xml"), pom(artifacts)).expect("the POM is written");
             // Maven keeps the caller's environment, which may say how to reach the registry.
             finish(Command::new("mvn").current_dir(dir).args(["-B", "-q", CLASS_PATH_GOAL, "-Dmdep.outputFile=path"]));
         });
         let jars = fs::read_to_string(jars.join("path")).expect("Maven wrote the class path");
-        let classes = cached(class, (source, &jars), |dir| {
+        let classes = cached(class, (source, &jars, jdk), |dir| {
             let file = format!("{class}.java");
             fs::write(dir.join(&file), source).expect("the source is written");
-            finish(command("javac").current_dir(dir).args(["-encoding", "UTF-8", "-proc:none", "-cp", &jars, &file]));
+            finish(command(jdk.0.join("javac")).current_dir(dir).args([
+                "-encoding",
+                "UTF-8",
+                "-proc:none",
+                "-cp",
+                &jars,
+                &file,
+            ]));
         });
-        Self { class: class.to_owned(), class_path: format!("{}:{jars}", classes.display()) }
+        Self { jdk: jdk.clone(), class: class.to_owned(), class_path: format!("{}:{jars}", classes.display()) }
     }
 
     /// The command that runs the program, with `options` for the JVM. Add the program's arguments to it.
     pub fn command(&self, options: &[&str]) -> Command {
-        let mut command = command("java");
+        let mut command = command(self.jdk.0.join("java"));
         command.arg("-Dfile.encoding=UTF-8").args(options).args(["-cp", &self.class_path, &self.class]);
         command
     }

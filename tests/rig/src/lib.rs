@@ -15,7 +15,7 @@ mod wait;
 
 pub use disk::allocated_bytes;
 pub use http::Poster;
-pub use java::{Conversation, Java};
+pub use java::{Conversation, Java, Jdk};
 pub use mmdb::mmdb;
 pub use mosquitto::Mosquitto;
 pub use opensearch::OpenSearch;

@@ -7,7 +7,7 @@ use super::{Event, pick};
 
 pub const TOPIC: &str = "plant/7/readings";
 
-const PLACES: &[&str] = &["boiler-house", "assembly-line-2", "cold-store", "Kühlraum-Süd", "第二车间", "котельная"];
+pub const PLACES: &[&str] = &["boiler-house", "assembly-line-2", "cold-store", "Kühlraum-Süd", "第二车间", "котельная"];
 
 pub fn event(rng: &mut Rng, time: Timestamp, _number: usize) -> Event {
     let sensor = rng.usize(..800);
@@ -15,7 +15,7 @@ pub fn event(rng: &mut Rng, time: Timestamp, _number: usize) -> Event {
     let mut around = |usual: f64, spread: f64| usual + (rng.f64() + rng.f64() - 1.0) * spread;
     let values = match sensor % 4 {
         0 => format!(r#""temperature":{:.2},"humidity":{:.1},"unit":"°C""#, around(21.0, 6.0), around(48.0, 15.0)),
-        1 => format!(r#""pressure":{:.2},"unit":"hPa","valve_open":{}"#, around(995.0, 20.0), sensor % 3 == 0),
+        1 => format!(r#""pressure":{:.2},"unit":"hPa","valve_open":{}"#, around(995.0, 20.0), sensor.is_multiple_of(3)),
         2 => format!(
             r#""voltage":{:.1},"current":{:.2},"frequency":{:.2}"#,
             around(230.0, 4.0),

@@ -2,12 +2,29 @@
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Event, address, pick, popular};
 
 const USERS: &[&str] = &["root", "deploy", "admin", "backup", "müller", "оператор"];
 const NOTES: &[&str] = &["pressure above limit", "door \"B2\" open", "Überhitzung am Lager", "温度が上限を超えました"];
+
+pub fn record(rng: &mut Rng, time: Timestamp, number: usize) -> Event {
+    let Event { line, delivered } = event(rng, time, number);
+    let delivered = delivered.map(|fields| {
+        let field = |name: &str| Some(&fields[format!("syslog.{name}")]).filter(|value| *value != "-");
+        let priority: u8 = field("priority").and_then(Value::as_str).and_then(|text| text.parse().ok()).unwrap_or(0);
+        let meta = json!({ "meta": { "sequenceId": (number + 1).to_string(), "language": "en" } });
+        json!({
+            "priority": priority.to_string(), "severity": (priority % 8).to_string(),
+            "facility": (priority / 8).to_string(), "version": "1", "timestamp": time.as_millisecond(),
+            "hostname": field("hostname"), "body": field("msg"), "appName": field("app_name"),
+            "procid": field("proc_id"), "messageid": field("msg_id"),
+            "structuredData": field("structured_data").map_or(json!({}), |_| meta),
+        })
+    });
+    Event { line, delivered }
+}
 
 pub fn event(rng: &mut Rng, time: Timestamp, number: usize) -> Event {
     let priority = rng.u8(..192).to_string();

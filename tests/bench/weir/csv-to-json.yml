@@ -1,0 +1,7 @@
+parameters:
+  inbox: { env: INBOX }
+  receiver_port: { env: RECEIVER_PORT }
+processors:
+  get: { type: GetFile, input_directory: "#{inbox}" }
+  convert: { type: ConvertRecord, from: get, record_reader: csv, record_writer: { type: JsonLinesWriter } }
+  send: { type: InvokeHTTP, from: convert, http_method: POST, http_url: "http://127.0.0.1:#{receiver_port}/" }
