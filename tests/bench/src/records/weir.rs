@@ -138,7 +138,7 @@ impl Flow<'_> {
             return Ok(cpu);
         }
         let log = fs::read_to_string(run.join("log")).expect("the log is readable");
-        Err(format!("weir: {}", log.chars().take(500).collect::<String>()))
+        Err(format!("weir: {}", log.lines().last().unwrap_or_default()))
     }
 }
 
