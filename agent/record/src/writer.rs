@@ -12,8 +12,6 @@ use crate::{Conformer, Field, Formats, Mode, Reader, ReaderService, Recoder, Rec
 
 /// Output moves on to the content in pieces of this size.
 const PIECE: usize = 64 * 1024;
-/// Sets that begin with one schema share the wider one, to which each attempt adds the needs of one of them.
-const MAX_ATTEMPTS: usize = 16;
 const SPARE_WRITERS: usize = 8;
 
 /// A format. It appends to `out`, of which any part may be taken away between calls. One is used for set after set.
@@ -211,14 +209,13 @@ impl Writer {
             let mut memory = self.memory.lock();
             (result, memory.outgrown.take().filter(|_| std::mem::take(&mut memory.must_repeat)))
         };
-        let mut outgrown = Vec::new();
-        for _ in 0..MAX_ATTEMPTS {
-            match run(outgrown) {
-                (Ok(_), Some(wider)) => outgrown = wider,
-                (result, _) => return result,
-            }
+        match run(Vec::new()) {
+            (Ok(_), Some(outgrown)) => match run(outgrown) {
+                (Ok(_), Some(_)) => Err(Error::invalid("the fields of the records differ each time they are made")),
+                (result, _) => result,
+            },
+            (result, _) => result,
         }
-        Err(Error::invalid("the fields of the records differ each time they are made"))
     }
 }
 
@@ -292,7 +289,8 @@ impl RecordSet<'_> {
     /// Gives `item` the content, `record.count`, `mime.type` and any attribute of the schema.
     pub fn finish(mut self, item: &mut Item) -> Result<()> {
         if self.is_outgrown {
-            return self.ask_to_repeat();
+            self.writer.memory.lock().must_repeat = true;
+            return Ok(());
         }
         self.start(None)?;
         self.inner.finish(&self.schema, &mut self.out, item)?;
@@ -329,24 +327,20 @@ impl RecordSet<'_> {
         self.inner.begin(&self.schema, &item, &mut self.out)
     }
 
-    /// From here on the set only learns what its schema should have been.
+    /// From here on the set only learns what its schema should have been. Sets that began alike share the result.
     #[cold]
     fn outgrow(&mut self, record: &Record) -> Result<()> {
-        if self.writer.memory.lock().outgrown.is_none() {
+        let mut memory = self.writer.memory.lock();
+        let (Some(outgrown), Some(first)) = (&mut memory.outgrown, &self.first) else {
             let (schema, own) = (&self.schema, record.schema());
             return Err(Error::invalid(format!("its fields {own:?} do not fit {schema:?}, which was already written")));
-        }
+        };
         self.is_outgrown = true;
-        Schema::widen(&mut self.schema, record)
-    }
-
-    fn ask_to_repeat(self) -> Result<()> {
-        let mut memory = self.writer.memory.lock();
-        memory.must_repeat = true;
-        let (outgrown, first) = (memory.outgrown.get_or_insert_default(), self.first.unwrap_or_default());
-        outgrown.retain(|(began, _)| *began != first);
-        outgrown.push((first, self.schema));
-        Ok(())
+        let index = outgrown.iter().position(|(began, _)| began == first).unwrap_or(outgrown.len());
+        if index == outgrown.len() {
+            outgrown.push((Arc::clone(first), Arc::clone(&self.schema)));
+        }
+        Schema::widen(&mut outgrown[index].1, record)
     }
 }
 
