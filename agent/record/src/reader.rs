@@ -31,6 +31,11 @@ pub trait Decoder: Send + 'static {
     /// Overwrites `record` with the next one, through [`Record::reuse`] or [`Record::fill`]. False at the end.
     fn next(&mut self, record: &mut Record) -> Result<bool>;
 
+    /// Where the last record was, such as a sheet and a row, for an error in converting it.
+    fn place(&self) -> Option<String> {
+        None
+    }
+
     /// Lets go of the content, so that its file can be deleted.
     fn close(&mut self);
 }
@@ -284,7 +289,8 @@ impl<D: Decoder> RecordReader for Typed<D> {
             Conformer { formats: &self.formats, mode: Mode::Convert }.where_possible(record, &self.schema, is_unspelt);
         } else if has_one && !self.is_raw {
             let mode = if is_inferred { Mode::Arrange } else { Mode::Convert };
-            Conformer { formats: &self.formats, mode }.record(record, &self.schema)?;
+            let located = |error| self.decoder.place().into_iter().fold(error, Error::context);
+            Conformer { formats: &self.formats, mode }.record(record, &self.schema).map_err(located)?;
         }
         Ok(has_one)
     }

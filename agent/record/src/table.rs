@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use weir_api::normalize;
+use weir_api::{Choice, Error, Result, normalize};
 
 use crate::{Schema, Text, Value};
 
@@ -101,6 +101,28 @@ pub fn is_total(row: &[Value]) -> bool {
     let is_word = |text: &str| WORDS.iter().any(|word| word.eq_ignore_ascii_case(text.trim_end_matches(':')));
     let mut cells = row.iter().filter(|cell| !cell.is_null()).peekable();
     cells.next().and_then(Value::as_str).is_some_and(is_word) && cells.peek().is_some() && cells.all(is_figure)
+}
+
+/// What becomes of a row of units or totals.
+#[derive(Choice, Clone, Copy, PartialEq, Eq)]
+pub enum Aside {
+    /// It is an error, since it may also be a record.
+    Fail,
+    /// It is left out.
+    Skip,
+    /// It is a record.
+    Keep,
+}
+
+impl Aside {
+    /// Fails unless `row`, which looks like a row of `what`, may be left out.
+    pub fn pass_over(self, row: impl std::fmt::Display, what: &str) -> Result<()> {
+        if self == Self::Fail {
+            let advice = "set `units_and_totals` to `skip` or `keep`";
+            return Err(Error::invalid(format!("{row} looks like a row of {what}; {advice}")));
+        }
+        Ok(())
+    }
 }
 
 /// The field that a cell names, whatever its case and punctuation.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use weir_api::prelude::*;
+use weir_record::table::Aside;
 
 use crate::lexer::excerpt;
 use crate::syntax::CsvFormat;
@@ -37,27 +38,13 @@ pub struct CsvInput {
     units_and_totals: Aside,
 }
 
-#[derive(Choice, Clone, Copy, PartialEq, Eq)]
-enum Aside {
-    /// It is an error, since it may also be a record.
-    Fail,
-    /// It is left out.
-    Skip,
-    /// It is a record.
-    Keep,
-}
-
 impl CsvInput {
     pub(crate) fn looks_for_asides(&self) -> bool {
         self.detect_layout && self.units_and_totals != Aside::Keep
     }
 
     pub(crate) fn pass_over(&self, line: &str, what: &str) -> Result<()> {
-        if self.units_and_totals == Aside::Fail {
-            let advice = "set `units_and_totals` to `skip` or `keep`";
-            return Err(Error::invalid(format!("{} looks like a row of {what}; {advice}", excerpt(line))));
-        }
-        Ok(())
+        self.units_and_totals.pass_over(excerpt(line), what)
     }
 
     /// Checks the settings, from which each task then makes a [`RowReader`].

@@ -10,6 +10,8 @@ use crate::document::{Document, Options, Step};
 use crate::fields::Mapping;
 use crate::tree::Node;
 
+const UNUSUALLY_MANY_NODES: usize = 10_000;
+
 /// Reads XML elements as records. Attributes and children are fields, and children of one name are an array.
 ///
 /// An empty element is null, and namespace prefixes are dropped. Documents may follow one another. A DOCTYPE is passed
@@ -29,7 +31,8 @@ pub struct XmlReader {
     formats: Formats,
     /// `true` if the root is a wrapper whose children are the records, and `false` if it is the one record. `detect`
     /// goes by the names in a given schema. Without one, a root is a wrapper if it holds only elements of one name
-    /// that have no text of their own; such rows beside attributes or other elements are an error.
+    /// that have no text of their own; such rows beside attributes or other elements, or in a second wrapper, are
+    /// an error.
     #[property(
         name = "Expect Records as Array",
         alias = "record_format",
@@ -140,7 +143,7 @@ impl XmlDecoder {
                     continue;
                 }
                 (None, Root::Wrapper) if is_root => continue,
-                (None, Root::Detect) if is_root => match self.detect()? {
+                (None, Root::Detect) if is_root => match self.detect().map_err(|error| self.advised(error))? {
                     None => continue,
                     found => return Ok(found),
                 },
@@ -152,6 +155,14 @@ impl XmlDecoder {
         match &self.settings.record_tag {
             Some(tag) if has_others && !self.has_record => Err(Error::invalid(format!("there is no element <{tag}>"))),
             _ => Ok(None),
+        }
+    }
+
+    #[cold]
+    fn advised(&self, error: Error) -> Error {
+        match self.document.tree.len() > UNUSUALLY_MANY_NODES {
+            true => error.context("the root was taken as one record, since `name_of_record_tag` is not set"),
+            false => error,
         }
     }
 
@@ -183,7 +194,12 @@ impl XmlDecoder {
         match last.map(|last| tree.node(last)) {
             _ if is_record || !tree.node(0).text().is_empty() => Ok(Some(0)),
             None if may_wrap => Ok(None),
-            Some(only) if only.index == first && is_row(only) && may_wrap => Ok(Some(first)),
+            Some(only) if only.index == first && is_row(only) && may_wrap => {
+                match wrapped_row(only).filter(|_| self.schema.is_none()) {
+                    Some(row) => Err(ambiguous(row.name())),
+                    None => Ok(Some(first)),
+                }
+            }
             Some(only) if only.index == first && is_row(only) && only.has_children() => Err(ambiguous(only.name())),
             _ => Ok(Some(0)),
         }
@@ -194,10 +210,19 @@ fn is_row(element: Node<'_>) -> bool {
     element.text().is_empty()
 }
 
+/// The first row, if an element holds nothing but rows, perhaps within further wrappers.
+fn wrapped_row(element: Node<'_>) -> Option<Node<'_>> {
+    let first = element.children().next()?;
+    match element.children().count() {
+        1 => wrapped_row(first),
+        count => (first.namesakes().filter(|row| is_row(*row) && row.has_children()).count() == count).then_some(first),
+    }
+}
+
 #[cold]
 fn ambiguous(row: &str) -> Error {
     Error::invalid(format!(
-        "the root has <{row}> beside attributes or other elements; set `name_of_record_tag: {row}` if each <{row}> \
+        "the root has <{row}> beside or within other things; set `name_of_record_tag: {row}` if each <{row}> \
          is a record, or `expect_records_as_array: false` if the root is one"
     ))
 }

@@ -84,7 +84,8 @@ fn finds_the_records() {
 #[test]
 fn what_could_be_misread_is_refused_with_its_cause() {
     let (deep, long) = ("<a>".repeat(101), format!("<r><a>{}</a></r>", "x".repeat(17 << 20)));
-    let cases: [(&[u8], &str); 14] = [
+    let cases: [(&[u8], &str); 15] = [
+        (b"<x><y><rows><r n='1'/><r n='2'/></rows></y></x>", "`name_of_record_tag: r`"),
         (b"<order id='7'><item n='1'/><item n='2'/></order>", "`name_of_record_tag: item`"),
         (b"<x><title>T</title><r n='1'/><r n='2'/></x>", "`name_of_record_tag: r`"),
         (b"<x><r n='1'/><r n='2'/><sum>3</sum></x>", "record 3: the root has <r> beside"),
