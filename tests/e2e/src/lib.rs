@@ -9,5 +9,6 @@ mod harness;
 mod mqtt;
 mod operation;
 mod rotation;
+mod search;
 mod storage;
 mod survival;

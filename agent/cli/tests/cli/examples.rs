@@ -7,7 +7,9 @@ use crate::{Desk, Finished, repository};
 #[track_caller]
 fn assert_clean(flow: &str) {
     let desk = Desk::with_flow(flow);
-    let checked = Finished::of(desk.command(&["check", "flow.yml"]).env("UPLINK_PASSWORD", "x"));
+    let table = repository().join("config/examples/countries.mmdb");
+    let checked =
+        Finished::of(desk.command(&["check", "flow.yml"]).env("UPLINK_PASSWORD", "x").env("COUNTRY_TABLE", table));
     assert!(checked.out.ends_with("is valid: 0 errors, 0 warnings\n"), "{flow}\n{}", checked.out);
 }
 
