@@ -3,6 +3,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use weir_api::WHOLE_CONTENT_LIMIT;
 use weir_api::prelude::*;
 use weir_expr::json::Json;
+use weir_record::lenient::Mender;
 
 use crate::Jolt;
 use crate::specification::{Specification, SpecificationProperties};
@@ -129,7 +130,15 @@ impl Transform for Transformer {
 impl TextProperties {
     fn transform(&self, jolt: &Jolt, input: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let text = str::from_utf8(input).or_invalid("the JSON is not UTF-8")?;
-        let document = Json::parse(text.trim_start_matches('\u{feff}'))?;
+        let (text, mut mended) = (text.trim_start_matches('\u{feff}'), String::new());
+        let document = match Json::parse(text) {
+            Ok(document) => document,
+            // NiFi allows comments. Few documents have any, so the others are spared a pass.
+            Err(error) => {
+                Mender::default().mend(text, true, &mut mended);
+                Json::parse(&mended).map_err(|_| error)?
+            }
+        };
         let limit = self.max_string_length.as_usize();
         if text.len() > limit && has_longer_string(&document, limit) {
             return Err(Error::invalid(format!("a string is longer than Max String Length, {limit} bytes")));

@@ -134,11 +134,13 @@ fn shifter(spec: &str) -> Rig {
 
 #[test]
 fn transforms_content() {
-    let rig = shifter("// Renames.\n{\"*\": \"x_&\"}").input("\u{feff}{\"b\": 1.10, \"a\": \"é\"}\r\n").input("{} {}");
-    let out = rig.run();
+    let rig = shifter("// Renames.\n{\"*\": \"x_&\"}")
+        .input("\u{feff}{\"b\": 1.10, /* volts */ \"a\": \"é\"}\r\n")
+        .input("{} {}");
+    let out = rig.input("plain").run();
     assert_eq!(out.texts("success"), [r#"{"x_b":1.10,"x_a":"é"}"#]);
     assert_eq!(out.one("success").attribute("mime.type"), "application/json");
-    assert_eq!(out.texts("failure"), ["{} {}"]);
+    assert_eq!(out.texts("failure"), ["{} {}", "plain"]);
 
     let settings =
         [("pretty_print", "true"), ("Retain Unicode Escape Sequences", "true"), ("Max String Length", "6 B")];
