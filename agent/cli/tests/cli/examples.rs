@@ -15,8 +15,9 @@ fn assert_clean(flow: &str) {
 
 #[test]
 fn every_example_is_valid() {
-    for file in repository().join("config/examples").read_dir().unwrap() {
-        assert_clean(&fs::read_to_string(file.unwrap().path()).unwrap());
+    let files = repository().join("config/examples").read_dir().unwrap().map(|file| file.unwrap().path());
+    for flow in files.filter(|file| file.extension().is_some_and(|extension| extension == "yml")) {
+        assert_clean(&fs::read_to_string(flow).unwrap());
     }
 }
 
