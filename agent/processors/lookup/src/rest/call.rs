@@ -57,8 +57,8 @@ impl Caller {
     fn body(&self, mut response: Response) -> Result<Vec<u8>> {
         // The path and the query stay out of the message, since they may hold a key.
         let fault = |it: &Response| format!("{} answered {} {:.80}", it.url.host(), it.status, it.reason);
-        let is_outage =
-            matches!(response.status, 300..=399 | 401 | 403 | 407 | 408 | 429 | 500..) || response.tls_fault().is_some();
+        let is_outage = matches!(response.status, 300..=399 | 401 | 403 | 407 | 408 | 429 | 500..)
+            || response.tls_fault().is_some();
         let outcome = match (response.status, self.service.response_handling_strategy) {
             _ if is_outage => {
                 Err(response.retry_after().into_iter().fold(Error::unavailable(fault(&response)), Error::retry_after))
