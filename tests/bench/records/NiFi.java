@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import org.apache.nifi.annotation.lifecycle.OnEnabled;
+import org.apache.nifi.annotation.lifecycle.OnScheduled;
 import org.apache.nifi.components.ConfigurableComponent;
 import org.apache.nifi.components.PropertyDescriptor;
 import org.apache.nifi.components.Validator;
@@ -27,6 +28,7 @@ import org.apache.nifi.lookup.StringLookupService;
 import org.apache.nifi.processor.Processor;
 import org.apache.nifi.util.MockFlowFile;
 import org.apache.nifi.util.MockProcessSession;
+import org.apache.nifi.util.ReflectionUtils;
 import org.apache.nifi.util.SharedSessionState;
 import org.apache.nifi.util.TestRunner;
 import org.apache.nifi.util.TestRunners;
@@ -80,7 +82,6 @@ public class NiFi {
             }
             best = Math.max(best, passes * 1e9 / (cpuNanos() - start));
         } while (System.nanoTime() < deadline);
-        measured.runner.stop();
         return best;
     }
 
@@ -96,6 +97,8 @@ public class NiFi {
         private final Processor processor;
         private final String output;
         private final AtomicLong ids = new AtomicLong(1_000_000);
+        private final List<MockProcessSession> sessions = new ArrayList<>();
+        private SharedSessionState state;
 
         Step(JsonNode step) throws Exception {
             JsonNode settings = step.get("processor");
@@ -104,13 +107,14 @@ public class NiFi {
             runner = TestRunners.newTestRunner(processor);
             runner.setValidateExpressionUsage(false);
             configure(processor, settings, runner::setProperty);
-            runner.run(1, false, true);
+            runner.assertValid();
+            ReflectionUtils.invokeMethodsWithAnnotation(OnScheduled.class, processor, runner.getProcessContext());
         }
 
         List<MockFlowFile> pass(List<MockFlowFile> inputs) {
-            SharedSessionState state = new SharedSessionState(processor, ids);
+            state = new SharedSessionState(processor, ids);
             inputs.forEach(state.getFlowFileQueue()::offer);
-            List<MockProcessSession> sessions = new ArrayList<>();
+            sessions.clear();
             while (!state.getFlowFileQueue().isEmpty()) {
                 processor.onTrigger(runner.getProcessContext(), () -> {
                     MockProcessSession session = new MockProcessSession(state, processor, false, runner.getStateManager(), true);

@@ -57,6 +57,9 @@ struct Options {
     /// How long NiFi repeats each case of `records`; its best stretch counts
     #[arg(long, value_name = "SECONDS", default_value_t = 2.0)]
     nifi_seconds: f64,
+    /// Start an HBase, and time PutHBaseCell in `records` too
+    #[arg(long)]
+    hbase: bool,
     /// Where inputs and buffers go; it must be on a real disk
     #[arg(long, default_value = "/var/tmp")]
     dir: PathBuf,

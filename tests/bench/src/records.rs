@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
+use weir_rig::HBase;
 
 use crate::Options;
 use crate::agent::Agent;
@@ -45,7 +46,14 @@ pub fn run(options: &Options) -> (String, bool) {
     let dir = TempDir::with_prefix_in("weir-bench-", &options.dir).expect("--dir is a writable directory");
     let dir = dir.path();
     data::write_lookup_tables(dir);
-    let table = Table::load(dir, &server::start());
+    let mut hbase = options.hbase.then(|| HBase::start(&dir.join("hbase.log")));
+    let zookeeper = hbase.as_mut().map_or("", |hbase| {
+        hbase.run(&["create", "readings"]);
+        &hbase.zookeeper
+    });
+    let mut table =
+        Table::load(&[("$DIR", &dir.to_string_lossy()), ("$URL", &server::start()), ("$ZOOKEEPER", zookeeper)]);
+    table.cases.retain(|case| options.hbase || case.name != "PutHBaseCell");
     let nifi = (options.only != Some(Agent::Weir)).then(|| NiFi::new(dir, options.nifi_seconds));
     let nifi = nifi.and_then(|nifi| nifi.inspect_err(|advice| eprintln!("NiFi is missing: {advice}")).ok());
     let mut bench = Bench { options, table: &table, dir, weir: Weir::new(options, dir), nifi, inputs: HashMap::new() };
@@ -59,7 +67,12 @@ pub fn run(options: &Options) -> (String, bool) {
             if case.only.as_ref().is_some_and(|only| only != items) {
                 continue;
             }
-            let cells = bench.measure(case, is_large).inspect_err(|_| is_sound = false);
+            let cells = bench.measure(case, is_large);
+            if cells.as_ref().is_err_and(|fault| fault.contains("is left out of this build")) {
+                eprintln!("{} needs a build with the feature `full`", case.name);
+                break;
+            }
+            is_sound &= cells.is_ok();
             let cells = cells.unwrap_or_else(|fault| format!("| | | FAILED: {}", fault.trim().replace('\n', " ")));
             let row = format!("| {} | {items} | {cells} |\n", case.name);
             eprint!("{row}");

@@ -3,6 +3,7 @@
 //! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
 
 mod disk;
+mod hbase;
 mod http;
 mod java;
 mod mmdb;
@@ -14,6 +15,7 @@ mod publisher;
 mod wait;
 
 pub use disk::allocated_bytes;
+pub use hbase::HBase;
 pub use http::Poster;
 pub use java::{Conversation, Java, Jdk};
 pub use mmdb::mmdb;

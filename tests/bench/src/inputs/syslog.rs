@@ -20,7 +20,7 @@ pub fn record(rng: &mut Rng, time: Timestamp, number: usize) -> Event {
             "facility": (priority / 8).to_string(), "version": "1", "timestamp": time.as_millisecond(),
             "hostname": field("hostname"), "body": field("msg"), "appName": field("app_name"),
             "procid": field("proc_id"), "messageid": field("msg_id"),
-            "structuredData": field("structured_data").map_or(json!({}), |_| meta),
+            "structuredData": field("structured_data").map(|_| meta),
         })
     });
     Event { line, delivered }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -56,10 +55,11 @@ fn usual_output() -> String {
 }
 
 impl Table {
-    /// `dir` and `url` take the places of `$DIR` and `$URL`.
-    pub fn load(dir: &Path, url: &str) -> Self {
+    /// `variables` are names such as `$DIR`, and their values.
+    pub fn load(variables: &[(&str, &str)]) -> Self {
         let text = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/records/cases.json"));
-        let text = text.expect("the table is readable").replace("$DIR", &dir.to_string_lossy()).replace("$URL", url);
+        let text = text.expect("the table is readable");
+        let text = variables.iter().fold(text, |text, (name, value)| text.replace(name, value));
         let mut table: Value = serde_json::from_str(&text).expect("the table is JSON");
         let definitions = table["definitions"].take();
         expand(&mut table, &definitions);
@@ -95,7 +95,7 @@ mod tests {
 
     #[test]
     fn every_case_has_its_input_and_its_definitions() {
-        let table = Table::load(Path::new("tables"), "http://127.0.0.1");
+        let table = Table::load(&[]);
         for case in &table.cases {
             assert!(table.inputs.contains_key(&case.input), "{}", case.name);
             assert!(!case.measured.processor.to_string().contains(":\"@"), "{}", case.name);

@@ -12,6 +12,7 @@ use super::{Items, files};
 const JARS: &[&str] = &[
     "lookup-service-api",
     "mock",
+    "property-utils",
     "record",
     "record-serialization-service-api",
     "record-serialization-services",

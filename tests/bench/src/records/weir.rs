@@ -138,7 +138,10 @@ impl Flow<'_> {
             return Ok(cpu);
         }
         let log = fs::read_to_string(run.join("log")).expect("the log is readable");
-        Err(format!("weir: {}", log.lines().last().unwrap_or_default()))
+        Err(format!(
+            "weir: {}",
+            log.lines().find(|line| line.contains(" ERROR ")).or(log.lines().last()).unwrap_or_default()
+        ))
     }
 }
 
