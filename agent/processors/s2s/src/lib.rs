@@ -1,0 +1,14 @@
+//! Site-to-site: sending to NiFi, receiving from it, and collecting from other agents.
+
+mod get_site_to_site;
+mod listen_site_to_site;
+mod put_site_to_site;
+mod remote;
+mod stage;
+
+pub use get_site_to_site::GetSiteToSite;
+pub use listen_site_to_site::ListenSiteToSite;
+pub use put_site_to_site::PutSiteToSite;
+
+pub static COMPONENTS: &[&weir_api::Descriptor] =
+    &[GetSiteToSite::DESCRIPTOR, ListenSiteToSite::DESCRIPTOR, PutSiteToSite::DESCRIPTOR];

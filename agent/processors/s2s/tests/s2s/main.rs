@@ -1,0 +1,6 @@
+mod client;
+mod cuts;
+mod nifi;
+mod relay;
+mod server;
+mod support;
