@@ -140,10 +140,13 @@ impl Wire {
         if out.is_empty() { Ok(()) } else { self.write(&out).await }
     }
 
-    async fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        // In pieces, so that the time-out is for a stall and not for the whole.
-        for piece in bytes.chunks(crate::BUFFER_SIZE / 2) {
-            within(self.timeout, self.stream.write_all(piece)).await?;
+    async fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        // The time-out is for a stall, not for the whole.
+        while !bytes.is_empty() {
+            match within(self.timeout, self.stream.write(bytes)).await? {
+                0 => return Err(ErrorKind::WriteZero.into()),
+                count => bytes = &bytes[count..],
+            }
         }
         within(self.timeout, self.stream.flush()).await
     }
