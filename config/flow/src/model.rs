@@ -103,7 +103,7 @@ impl Component {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Property {
     pub name: String,
     pub line: usize,

@@ -23,7 +23,7 @@ use crate::remote::Remote;
 /// compression. Discovery and the REST endpoints around those classes were a fake; a whole NiFi was not tested.
 #[derive(Processor)]
 #[route(success, "The site has the item.", role = done)]
-#[route(failure, "The item has over 25,000 attributes or 16 MiB of them, or its content is damaged.")]
+#[route(failure, "The item has over 25,000 attributes or 16 MiB of them, or its content is damaged.", only = native)]
 pub struct PutSiteToSite {
     #[property(flatten)]
     remote: Remote,

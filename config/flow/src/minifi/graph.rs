@@ -15,7 +15,8 @@ pub enum Role {
     Processor(usize),
     /// A funnel, or a port of a process group.
     Junction,
-    RemotePort,
+    /// A processor to weir, with one output that the file need not name.
+    RemotePort(usize),
 }
 
 struct Member {
@@ -78,7 +79,7 @@ impl Graph {
         for (index, link) in self.links.iter().enumerate() {
             let mut connection = link.connection.clone();
             match role(ends[index].1) {
-                Some((_, Role::Processor(processor))) => connection.to = Some(processor),
+                Some((_, Role::Processor(processor) | Role::RemotePort(processor))) => connection.to = Some(processor),
                 Some((member, Role::Junction)) if leads_on[member] => continue,
                 _ => {}
             }
@@ -93,8 +94,12 @@ impl Graph {
                     Some((_, Role::Processor(processor))) => {
                         connection.from.extend(outputs(&self.links[upstream], processor, findings));
                     }
+                    Some((_, Role::RemotePort(processor))) => {
+                        let line = self.links[upstream].connection.line;
+                        connection.from.push(Output { processor, relationship: Some("success".to_owned()), line });
+                    }
                     Some((member, Role::Junction)) => pending.extend(feeders[member].iter().rev()),
-                    _ => {}
+                    None => {}
                 }
             }
             flow.connections.push(connection);

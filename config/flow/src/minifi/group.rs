@@ -43,14 +43,15 @@ impl Reader<'_> {
             self.processor(node, group);
         }
         for list in ["Funnels", "Input Ports", "Output Ports"] {
-            self.junctions(fields.list(list), Role::Junction, group);
+            self.junctions(fields.list(list), group);
         }
+        let connections = fields.list("Connections");
         for list in ["Remote Process Groups", "Remote Processing Groups"] {
             for node in fields.list(list) {
-                self.remote_group(node, group);
+                self.remote_group(node, group, connections);
             }
         }
-        for node in fields.list("Connections") {
+        for node in connections {
             self.connection(node, group);
         }
         for node in fields.list("Process Groups") {
@@ -144,7 +145,7 @@ impl Reader<'_> {
         (component, id.is_some())
     }
 
-    fn property(&mut self, Entry { key, line, value }: &Entry, group: usize, place: Place) -> Option<Property> {
+    pub fn property(&mut self, Entry { key, line, value }: &Entry, group: usize, place: Place) -> Option<Property> {
         let text = match &value.shape {
             Shape::Text(text) => text.as_str(),
             Shape::List(items) if items.len() == 1 => {
@@ -164,24 +165,14 @@ impl Reader<'_> {
         Some(Property { name: key.clone(), line: *line, value: value.ok()?, dynamic: false })
     }
 
-    fn junctions(&mut self, nodes: &[Node], role: Role, group: usize) {
+    fn junctions(&mut self, nodes: &[Node], group: usize) {
         for node in nodes {
             let mut fields = Fields::of(node, "a funnel or port", None, self.findings);
             let [id, name] = ["id", "name"].map(|key| fields.text(key, self.findings).map_or("", |text| text.value));
-            if role == Role::Junction && self.graph.has_id(id) {
+            if self.graph.has_id(id) {
                 self.findings.error(Kind::Wiring, fields.place, repeated_id(id));
             }
-            self.graph.add(id, name, group, role);
-        }
-    }
-
-    fn remote_group(&mut self, node: &Node, group: usize) {
-        let mut fields = Fields::of(node, "a remote process group", None, self.findings);
-        fields.place.component = fields.text("name", self.findings).map(|name| name.value);
-        let instead = "send to NiFi's ListenHTTP with InvokeHTTP";
-        unsupported(fields.place, "remote process groups (site-to-site)", instead, self.findings);
-        for list in ["Input Ports", "Output Ports"] {
-            self.junctions(fields.list(list), Role::RemotePort, group);
+            self.graph.add(id, name, group, Role::Junction);
         }
     }
 
@@ -221,7 +212,12 @@ impl Reader<'_> {
 }
 
 /// Numbers the namesakes among components that have no id of their own.
-fn make_id_unique(component: &mut Component, has_id: bool, is_taken: impl Fn(&str) -> bool, findings: &mut Findings) {
+pub fn make_id_unique(
+    component: &mut Component,
+    has_id: bool,
+    is_taken: impl Fn(&str) -> bool,
+    findings: &mut Findings,
+) {
     if has_id && is_taken(&component.id) {
         findings.error(Kind::Wiring, component.place(), repeated_id(&component.id));
     }

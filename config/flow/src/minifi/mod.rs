@@ -4,6 +4,7 @@ mod contexts;
 mod evidence;
 mod graph;
 mod group;
+mod remote;
 mod settings;
 
 use crate::fields::Fields;

@@ -14,7 +14,7 @@ pub const JAVA_SECTIONS: &[&str] = &[
 ];
 
 /// The id by which flows refer to the service made of `Security Properties`.
-const IMPLICIT_SSL_SERVICE: &str = "SSL-Context-Service";
+pub const IMPLICIT_SSL_SERVICE: &str = "SSL-Context-Service";
 
 pub fn read(top: &mut Fields, flow: &mut Flow, findings: &mut Findings) {
     top.value("MiNiFi Config Version", |text| one_of(text, &[("1", ()), ("2", ()), ("3", ())]), findings);

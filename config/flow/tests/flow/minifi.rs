@@ -69,3 +69,30 @@ fn a_cycle_of_funnels_is_refused() {
     let text = format!("{HEAD}Processors: [{{ id: a, class: T }}]\nFunnels: [{{ id: f }}]\nConnections: [{links}]");
     refused(&text, 4, "cycle");
 }
+
+#[test]
+fn the_connected_ports_of_a_remote_group_become_processors() {
+    let text = format!(
+        "{HEAD}Security Properties: {{ truststore: trust.jks }}
+Remote Process Groups:
+  - {{ name: NiFi, url: 'https://nifi/nifi', yield period: 3 sec, proxy host: not-for-raw, proxy port: '',
+      Input Ports: [{{ id: unused }}, {{ id: in, name: Up, batch size: {{ count: 5 }} }}],
+      Output Ports: [{{ id: out, use compression: false }}, {{ id: idle }}] }}
+Connections: [{{ id: c, source id: out, source relationship names: [''], destination id: in }}]"
+    );
+    let flow = valid(&text);
+    let types: Vec<_> = flow.processors.iter().map(|it| it.component.type_name.as_str()).collect();
+    assert_eq!(types, ["PutSiteToSite", "GetSiteToSite"]);
+    let expected = [
+        ("URL", "https://nifi/nifi"),
+        ("Peer Penalty", "3 sec"),
+        ("Batch Count", "5"),
+        ("Port", "in"),
+        ("Fallback Port Name", "Up"),
+        ("Use Compression", "true"),
+        ("SSL Context Service", "SSL-Context-Service"),
+    ];
+    assert_eq!(properties(&flow), expected);
+    assert_eq!((flow.connections[0].from[0].processor, flow.connections[0].to), (1, Some(0)));
+    refused(&text.replace("proxy host", "local network interface"), 4, "`local network interface`");
+}

@@ -105,3 +105,24 @@ fn an_item_that_no_site_would_take_does_not_block_the_queue() {
     agent.wait_for("success", 2);
     assert_eq!((agent.wait_for("failure", 1).on("failure").len(), site.taken().as_str()), (1, "1,2"));
 }
+
+#[test]
+fn the_remote_group_of_a_minifi_flow_receives_and_sends() {
+    let site = Site::start(false);
+    site.tell("offer", "1,2");
+    let flow = format!(
+        "MiNiFi Config Version: 3
+Remote Process Groups:
+  - name: NiFi
+    url: {}
+    timeout: 30 secs
+    yield period: 10 sec
+    Input Ports: [{{ id: {PORT_ID}, name: renamed, max concurrent tasks: 2 }}]
+    Output Ports: [{{ id: 99999999-2222-3333-4444-555555555555, name: port }}]
+Connections:
+  - {{ id: c, source id: 99999999-2222-3333-4444-555555555555, destination id: {PORT_ID} }}",
+        site.url
+    );
+    let agent = weir_testkit::Running::flow(&flow, weir_processors_s2s::COMPONENTS);
+    agent.wait_until("the items are back", |_| ["1,2", "2,1"].contains(&site.taken().as_str()));
+}
