@@ -1,5 +1,7 @@
 //! Walks through a document, and gathers its elements in a [`Tree`].
 
+use std::io::BufRead;
+
 use quick_xml::XmlVersion;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
@@ -100,7 +102,24 @@ impl Document {
     pub fn finish_element(&mut self) -> Result<()> {
         let depth = self.depth();
         while self.depth() >= depth {
+            self.read_plain_elements().map_err(|error| self.located(error))?;
             self.step()?;
+        }
+        Ok(())
+    }
+
+    /// Takes elements from under the parser, which is between two tags and misses nothing, as they are balanced.
+    fn read_plain_elements(&mut self) -> Result<()> {
+        let has_room = !self.is_in_empty_tag && self.depth() < MAX_DEPTH;
+        let (Some(parser), Some(parent)) = (&mut self.parser, self.open.last()) else { return Ok(()) };
+        // Indentation counts only in an element that has text of its own.
+        if has_room && self.pending.len() == parent.start {
+            let input = parser.get_mut();
+            while let Some([indent, name, text]) = input.plain_element() {
+                let index = self.tree.open(name)?;
+                self.tree.close(index, if text.trim_ascii_start().is_empty() { "" } else { text });
+                input.consume(indent.len() + 2 * name.len() + text.len() + "<></>".len());
+            }
         }
         Ok(())
     }

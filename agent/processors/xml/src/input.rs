@@ -33,6 +33,21 @@ impl Input {
         text.open(content).map(|()| Self { text, taken: 0, fault: None })
     }
 
+    /// If `<name>text</name>` comes next, perhaps indented, and needs no decoding: the indentation, the name and the
+    /// text. Most of a table of records is such elements, which are read faster here than as three events.
+    #[inline]
+    pub fn plain_element(&self) -> Option<[&str; 3]> {
+        let all = self.text.text();
+        let (indent, element) = all.split_at(all.bytes().position(|byte| !matches!(byte, b' ' | b'\t' | b'\n'))?);
+        let rest =
+            element.strip_prefix('<').filter(|rest| rest.starts_with(|first: char| first.is_ascii_alphabetic()))?;
+        let is_of_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+        let (name, rest) = rest.split_at(rest.bytes().position(|byte| !is_of_name(byte))?);
+        let rest = rest.strip_prefix('>')?;
+        let (text, rest) = rest.split_at(rest.bytes().position(|byte| matches!(byte, b'<' | b'&' | b'\r' | b'\n'))?);
+        rest.strip_prefix("</")?.strip_prefix(name)?.starts_with('>').then_some([indent, name, text])
+    }
+
     #[cold]
     fn refill(&mut self) -> Result<()> {
         if self.taken > MAX_RECORD_SIZE {

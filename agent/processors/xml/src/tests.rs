@@ -187,3 +187,21 @@ fn reads_the_public_samples() {
         }
     }
 }
+
+#[test]
+fn plain_elements_read_as_they_do_through_the_parser() {
+    let texts = ["", " ", "x", " 1.50 ", "a > b", "水", "a&amp;b", "\n x\n", "<c>1</c>", "y<c>1</c> <d/> <c>2</c>"];
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut field = |_| {
+            let (indent, name) = (["", "\n  ", " "][random.usize(..3)], ["a", "b.c", "a-1"][random.usize(..3)]);
+            format!("{indent}<{name}>{}</{name}>", texts[random.usize(..texts.len())])
+        };
+        let plain = format!("<r><row>{}</row></r>", (0..5).map(&mut field).collect::<String>());
+        // A space in each end tag changes nothing, but leaves all to the parser.
+        let spaced = ["a", "b.c", "a-1", "c"]
+            .iter()
+            .fold(plain.clone(), |text, name| text.replace(&format!("</{name}>"), &format!("</{name} >")));
+        assert_eq!(read(&[AS_ARRAY], &plain), read(&[AS_ARRAY], spaced), "{plain}");
+    }
+}
