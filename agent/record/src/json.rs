@@ -35,15 +35,38 @@ impl JsonStyle<'_> {
     pub fn write_record(self, record: &Record, out: &mut Vec<u8>) {
         let start = out.len();
         for (key, value) in keys(record.schema()).iter().zip(record.values()) {
-            match (self.suppress, value) {
-                (Suppress::Always, Value::Null) | (Suppress::Always | Suppress::Missing, Value::Missing) => {}
-                _ => {
-                    out.extend_from_slice(key);
-                    self.write(value, out);
-                }
+            if self.shows(value) {
+                out.extend_from_slice(key);
+                self.write(value, out);
             }
         }
         enclose(out, start, *b"{}");
+    }
+
+    /// Writes a record of scalars as [`Json::write_pretty`] would. Returns false for any other, and writes nothing.
+    pub fn write_flat_pretty(self, record: &Record, out: &mut Vec<u8>) -> bool {
+        let (values, start) = (record.values(), out.len());
+        let is_flat = values.iter().all(|value| value.is_scalar() && !matches!(value, Value::Bytes(_)));
+        if !is_flat || !values.iter().any(|value| self.shows(value)) {
+            return false;
+        }
+        for (key, value) in keys(record.schema()).iter().zip(values).filter(|(_, value)| self.shows(value)) {
+            out.extend_from_slice(b",\n  ");
+            out.extend_from_slice(&key[1..key.len() - 1]);
+            out.extend_from_slice(b" : ");
+            self.write(value, out);
+        }
+        out.push(b'\n');
+        enclose(out, start, *b"{}");
+        true
+    }
+
+    #[inline]
+    fn shows(self, value: &Value) -> bool {
+        !matches!(
+            (self.suppress, value),
+            (Suppress::Always, Value::Null) | (Suppress::Always | Suppress::Missing, Value::Missing)
+        )
     }
 
     #[inline]

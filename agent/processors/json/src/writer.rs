@@ -159,8 +159,12 @@ impl Encoder for JsonEncoder {
         let is_later = std::mem::replace(&mut self.has_records, true);
         out.extend(if is_later { self.frame.between } else { self.frame().before_first }.bytes());
         let start = out.len();
-        JsonStyle { formats: &self.formats, suppress: self.suppress }.write_record(record, out);
+        let style = JsonStyle { formats: &self.formats, suppress: self.suppress };
         let must_expand = self.is_plain && record.values().iter().any(may_have_exponent);
+        if self.is_pretty && !must_expand && style.write_flat_pretty(record, out) {
+            return Ok(());
+        }
+        style.write_record(record, out);
         if self.is_pretty || must_expand {
             let compact = String::from_utf8(out.split_off(start)).expect("JSON is written as UTF-8");
             let mut json = Json::parse(&compact)?;
