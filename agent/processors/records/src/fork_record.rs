@@ -87,11 +87,22 @@ fn copy(from: &Record, to: &mut Record) {
 fn split(record: &mut Record, path: &RecordPath, new: &mut Record, set: &mut RecordSet<'_>) -> Result<()> {
     for location in path.locate(record)? {
         let Some(Value::Array(elements)) = location.get_mut(record) else { continue };
-        let elements = std::mem::take(elements);
-        for element in &elements {
-            copy(record, new);
-            location.set(new, vec![element.clone()].into())?;
-            set.write(new)?;
+        // Each element is lent to the record in turn, which spares copying the rest of it.
+        let mut elements = std::mem::replace(elements, vec![Value::Null]);
+        let swap = |record: &mut Record, element: &mut Value| {
+            if let Some(Value::Array(lone)) = location.get_mut(record) {
+                std::mem::swap(&mut lone[0], element);
+            }
+        };
+        for element in &mut elements {
+            swap(record, element);
+            if set.changes_records() {
+                copy(record, new);
+                set.write(new)?;
+            } else {
+                set.write(record)?;
+            }
+            swap(record, element);
         }
         location.set(record, elements.into())?;
     }
