@@ -42,7 +42,8 @@ struct Options {
     /// The weir binary
     #[arg(long, value_name = "FILE", default_value = "target/release/weir")]
     weir: PathBuf,
-    /// Words to put before weir's command, such as "perf record -g -o perf.data"
+    /// Words to put before weir's command, such as "perf record -g -o perf.data". In `records` their own CPU time
+    /// counts too
     #[arg(long, value_name = "WORDS", default_value = "", hide_default_value = true)]
     prefix: String,
     /// Readings in `trickle`; each costs a sync

@@ -22,12 +22,13 @@ pub fn generate(generator: &str, seed: u64, count: usize, each: usize) -> Vec<Ve
         let mut rng = Rng::with_seed(seed);
         (0..total).map(|id| record(&mut rng, id)).collect::<Vec<_>>()
     };
-    let lines = |input: Input| input.text.lines().map(str::to_owned).collect();
+    let lines = |text: String| text.lines().map(str::to_owned).collect();
     let records = match generator {
         "readings" => made(|rng, id| Row::new(rng, id, DEVICES).json()),
         "orders" => made(order),
-        "access" => lines(Input::access_log(seed, total)),
-        "syslog5424" => lines(Input::syslog(seed, total)),
+        "access" => lines(Input::access_log(seed, total).text),
+        // NiFi's grammar refuses any character beyond Latin-1.
+        "syslog5424" => lines(Input::syslog(seed, total).text.replace(|it| it > 'ÿ', "?")),
         "syslog3164" => made(syslog3164),
         "cef" => made(cef),
         "windows" => made(windows_event),

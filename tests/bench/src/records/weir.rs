@@ -76,7 +76,7 @@ impl<'a> Weir<'a> {
                     &routes.iter().map(String::as_str).collect::<Vec<_>>(),
                 );
             }
-            flow.add(case.measured.processor.clone(), &[]);
+            flow.add(case.measured.processor.clone(), &[&case.measured.output]);
             let cpu = flow.run(&self.options.prefix)?;
             if cpu >= LEAST_CPU {
                 return Ok(items.records as f64 * f64::from(FAN_OUT.pow(stages)) / cpu.as_secs_f64());
@@ -102,9 +102,6 @@ impl Flow<'_> {
     fn add(&mut self, mut processor: Value, kept: &[&str]) {
         let (name, kind) = (format!("step{}", self.processors.len()), processor["type"].as_str().unwrap_or_default());
         let mut outputs = self.weir.outputs.get(kind).cloned().unwrap_or_default();
-        if kind == "QueryRecord" {
-            outputs.extend(processor["dynamic"].as_object().into_iter().flat_map(Map::keys).cloned());
-        }
         if outputs.iter().any(|output| output == "failure") {
             let save = json!({
                 "type": "PutFile", "from": format!("{name}.failure"), "directory": self.weir.dir.join("failed"),
@@ -122,7 +119,11 @@ impl Flow<'_> {
         self.processors.insert(name, processor);
     }
 
-    fn run(self, prefix: &str) -> Result<Duration, String> {
+    /// Whatever reaches the end of the chain is dropped.
+    fn run(mut self, prefix: &str) -> Result<Duration, String> {
+        for (name, output) in self.ends.iter().filter_map(|end| end["output"].as_str()?.split_once('.')) {
+            self.processors[name]["drop"].as_array_mut().expect("each step has the list").push(output.into());
+        }
         let Weir { options, dir, .. } = self.weir;
         let (run, failed) = (fresh(dir.join("run")), fresh(dir.join("failed")));
         let flow = json!({ "dialect": "java", "processors": self.processors });
