@@ -56,7 +56,7 @@ struct Options {
     #[arg(long, value_name = "TEXT")]
     case: Vec<String>,
     /// How long NiFi repeats each case of `records`; its best stretch counts
-    #[arg(long, value_name = "SECONDS", default_value_t = 2.0)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 1.5)]
     nifi_seconds: f64,
     /// Start an HBase, and time PutHBaseCell in `records` too
     #[arg(long)]
