@@ -1,11 +1,13 @@
-//! Lists the families, and tells the linker which functions belong together.
+//! Lists the families, and has the linker lay the binary out so that little of it is in memory.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let directory = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
     list_families(&directory)?;
+    pack_relocations();
     gather_hot_functions(&directory)
 }
 
@@ -23,21 +25,43 @@ fn list_families(directory: &Path) -> io::Result<()> {
     fs::write(directory.join("families.rs"), format!("&[{rows}]"))
 }
 
-/// Linux brings code into memory 64 KiB at a time, and what a usual flow runs is a fifth of the binary, scattered
-/// over all of it. Side by side it takes a third of the memory. `tests/order-functions` writes the list.
+/// Linux brings code into memory 64 KiB at a time, and what a usual flow runs is a small part of the binary, scattered
+/// over all of it. Side by side it takes far less memory. `tests/order-functions` writes the list.
 fn gather_hot_functions(directory: &Path) -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-functions.txt");
-    let variable = |name| env::var(name).unwrap_or_default();
-    // GNU ld and lld read such a script; a linker that the user chose may not.
-    let has_own_linker =
-        !variable("RUSTC_LINKER").is_empty() || variable("CARGO_ENCODED_RUSTFLAGS").contains("fuse-ld");
-    if variable("PROFILE") != "release" || variable("CARGO_CFG_TARGET_OS") != "linux" || has_own_linker {
+    if !is_release_with_usual_linker() {
         return Ok(());
     }
     let names = fs::read_to_string("hot-functions.txt")?;
-    let sections: String = names.lines().map(|name| format!(".text.{name}* .text.unlikely.{name}*\n")).collect();
+    let section = |name: &str| format!(".text.{name}* .text.unlikely.{name}*\n");
+    let group = |names: &str| format!("*({})\n", names.split_whitespace().map(section).collect::<String>());
+    let groups: String = names.split("\n\n").filter(|names| !names.trim().is_empty()).map(group).collect();
     let script = directory.join("hot-functions.ld");
-    fs::write(&script, format!("SECTIONS {{ .text.hot : {{ *(\n{sections}) }} }} INSERT BEFORE .text;\n"))?;
+    fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{groups}}} }} INSERT BEFORE .text;\n"))?;
     println!("cargo::rustc-link-arg-bins=-T{}", script.display());
     Ok(())
+}
+
+/// The loader reads every relocation at start, and packed they take 20 KB rather than 700. It needs glibc 2.36, whose
+/// version is known only when building for this machine.
+fn pack_relocations() {
+    let is_native = variable("HOST") == variable("TARGET") && variable("CARGO_CFG_TARGET_ENV") == "gnu";
+    let minor = || {
+        let answer = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout;
+        String::from_utf8(answer).ok()?.trim().strip_prefix("glibc 2.")?.parse::<u32>().ok()
+    };
+    if is_release_with_usual_linker() && is_native && minor() >= Some(36) {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+}
+
+/// GNU ld and lld take our options; a linker that the user chose may not.
+fn is_release_with_usual_linker() -> bool {
+    let has_own_linker =
+        !variable("RUSTC_LINKER").is_empty() || variable("CARGO_ENCODED_RUSTFLAGS").contains("fuse-ld");
+    variable("PROFILE") == "release" && variable("CARGO_CFG_TARGET_OS") == "linux" && !has_own_linker
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_default()
 }
