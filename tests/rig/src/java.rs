@@ -63,6 +63,9 @@ impl Java {
                 "-encoding",
                 "UTF-8",
                 "-proc:none",
+                // The jars of others have faults of their own.
+                "-Xlint:all,-path,-classfile",
+                "-Werror",
                 "-cp",
                 &jars,
                 &file,
