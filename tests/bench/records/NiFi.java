@@ -59,7 +59,7 @@ public class NiFi {
             MockFlowFile input = new MockFlowFile(inputs.size());
             input.setData(Files.readAllBytes(Path.of(file.asText())));
             Map<String, String> attributes = new HashMap<>();
-            job.get("attributes").fields().forEachRemaining(entry -> attributes.put(entry.getKey(), entry.getValue().asText()));
+            job.get("attributes").properties().forEach(entry -> attributes.put(entry.getKey(), entry.getValue().asText()));
             input.putAttributes(attributes);
             inputs.add(input);
         }
