@@ -14,7 +14,7 @@ pub struct FlowFile {
     pub path: PathBuf,
     /// The agent that the flow was written for: java, cpp or native
     #[arg(long)]
-    dialect: Option<Dialect>,
+    pub dialect: Option<Dialect>,
 }
 
 impl FlowFile {

@@ -6,9 +6,12 @@ mod excerpt;
 mod failure;
 pub mod families;
 mod flow_file;
+mod flow_test;
 mod logging;
 pub mod reference;
+mod systemd;
 mod text;
+mod without_secrets;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -20,7 +23,7 @@ use crate::failure::Failure;
 /// Collects data at the edge, keeps it on disk through outages, and forwards it.
 #[derive(Parser)]
 #[command(name = "weir", version)]
-struct Arguments {
+pub struct Arguments {
     #[command(subcommand)]
     command: commands::Command,
 }

@@ -141,6 +141,12 @@ impl Drop for Agent {
 }
 
 impl Monitor {
+    /// Waits until the keeper and every further thread of actors has had a turn, which a stuck one never does. Call it
+    /// on the first thread, to cover that too. False if one of them has ended, as in a reload.
+    pub async fn pulse(&self) -> bool {
+        crate::pulse::take(&self.0).await
+    }
+
     pub fn status(&self) -> Status {
         self.0.lock().status()
     }
@@ -163,6 +169,7 @@ impl Flow {
         shared.request(Request::Measure);
         let threads = plan.settings.threads.clamp(1, plan.nodes.len().max(1));
         let arbiters: Vec<_> = (1..threads).map(|_| Arbiter::with_tokio_rt(runtime)).collect();
+        *shared.arbiters.lock() = arbiters.iter().map(Arbiter::handle).collect();
         let (stopping, (alive_sender, alive)) = (CancellationToken::new(), mpsc::channel(1));
         let start = |(node, tasks): (usize, usize)| {
             let hosts = (0..tasks).map(|task| TaskHost::new(shared, TaskId { node, task }, stopping.child_token()));

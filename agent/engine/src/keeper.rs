@@ -26,6 +26,8 @@ pub struct Shared {
     pub rested: Notify,
     /// Signalled when memory holds an item that can never be stored.
     pub broken: Notify,
+    /// The threads of the current plan, apart from the first.
+    pub arbiters: Mutex<Vec<actix::ArbiterHandle>>,
 }
 
 struct Guarded {
@@ -46,6 +48,8 @@ pub enum Request {
     },
     /// A new plan may have parked some queues.
     Measure,
+    /// Shows that the keeper gets from one job to the next.
+    Pulse(oneshot::Sender<()>),
     /// Writes a last checkpoint, if there is someone to hear how that went, and closes the store.
     Close(Option<oneshot::Sender<StoreResult<()>>>),
 }
@@ -71,6 +75,7 @@ impl Shared {
             wake_keeper: Condvar::new(),
             rested: Notify::new(),
             broken: Notify::new(),
+            arbiters: Mutex::default(),
         }
     }
 
@@ -148,6 +153,7 @@ impl Keeper {
             match self.next_job() {
                 Job::Request(Request::Read { queue, from, reply }) => drop(reply.send(self.read(queue, from))),
                 Job::Request(Request::Measure) => self.measure(),
+                Job::Request(Request::Pulse(reply)) => _ = reply.send(()),
                 Job::Request(Request::Close(None)) => return,
                 Job::Request(Request::Close(Some(reply))) => {
                     let result = self.checkpoint();

@@ -15,6 +15,7 @@ mod kernel;
 mod memory;
 mod offline;
 pub mod plan;
+mod pulse;
 pub mod status;
 mod stored;
 

@@ -29,7 +29,7 @@ impl<'a> Fields<'a> {
         self.take_even_blank(key).filter(|entry| !entry.value.is_blank())
     }
 
-    fn take_even_blank(&mut self, key: &'static str) -> Option<&'a Entry> {
+    pub fn take_even_blank(&mut self, key: &'static str) -> Option<&'a Entry> {
         self.known.push(key);
         let wanted = normalize(key);
         let matches = |entry: &&Entry| if self.exact { entry.key == key } else { normalize(&entry.key) == wanted };

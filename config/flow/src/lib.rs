@@ -4,7 +4,7 @@
 //! engine's check can add its findings to the same report.
 
 mod dialect;
-mod fields;
+pub mod fields;
 mod file;
 mod finding;
 mod minifi;
@@ -13,7 +13,7 @@ mod names;
 mod native;
 mod parameters;
 mod units;
-mod yaml;
+pub mod yaml;
 
 use std::path::Path;
 
@@ -22,7 +22,7 @@ pub use file::read_text;
 pub use finding::{Finding, Findings, Kind, Place, Severity, advice};
 pub use model::*;
 pub use names::{normalize, suggest, without_package};
-pub use native::PROCESSOR_KEYS;
+pub use native::{PROCESSOR_KEYS, read as read_native};
 pub use units::{parse_duration, parse_size};
 
 /// The component named by findings about parameters, whose lines may hold secrets under any name.

@@ -45,11 +45,8 @@ impl Check {
         }
         let (path, excerpts) = (self.flow.path.display(), Excerpts::new(source, &families::catalog()));
         for finding in &findings {
-            let Finding { line, severity, kind, component, message } = finding;
-            let number = line.map(|line| format!(":{line}")).unwrap_or_default();
-            let component = component.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-            writeln!(out, "{}", printable(&format!("{path}{number}: {severity}[{kind}]: {component}{message}")))?;
-            if let Some((line, excerpt)) = line.zip(excerpts.of(finding)) {
+            writeln!(out, "{}", printable(&headline(&self.flow.path, finding)))?;
+            if let Some((line, excerpt)) = finding.line.zip(excerpts.of(finding)) {
                 writeln!(out, "{line:6} | {}", printable(&excerpt))?;
             }
         }
@@ -61,11 +58,17 @@ impl Check {
     }
 }
 
+pub fn headline(path: &std::path::Path, Finding { line, severity, kind, component, message }: &Finding) -> String {
+    let number = line.map(|line| format!(":{line}")).unwrap_or_default();
+    let component = component.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+    format!("{}{number}: {severity}[{kind}]: {component}{message}", path.display())
+}
+
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn to_json(Finding { line, severity, kind, component, message }: &Finding) -> serde_json::Value {
+pub fn to_json(Finding { line, severity, kind, component, message }: &Finding) -> serde_json::Value {
     let (severity, kind) = (severity.to_string(), kind.to_string());
     json!({ "severity": severity, "kind": kind, "component": component, "line": line, "message": message })
 }

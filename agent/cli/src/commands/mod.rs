@@ -3,8 +3,11 @@
 mod catalog;
 mod check;
 mod eval;
+mod graph;
+mod init;
 mod run;
 mod status;
+mod test;
 
 use std::io::Write;
 
@@ -16,6 +19,12 @@ pub enum Command {
     Run(run::Run),
     /// Validate a flow without touching the network
     Check(check::Check),
+    /// Run a flow's unit tests, with its sources and sinks replaced
+    Test(test::Test),
+    /// Draw a flow, as Mermaid or DOT
+    Graph(graph::Graph),
+    /// Write a commented starter flow
+    Init(init::Init),
     /// Show the queues, ledger and faults of a running or a stopped agent
     Status(status::ShowStatus),
     /// List the types of processors and services, or describe one
@@ -29,6 +38,9 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Check(command) => command.execute(out),
+            Self::Test(command) => command.execute(out),
+            Self::Graph(command) => command.execute(out),
+            Self::Init(command) => command.execute(out),
             Self::Status(command) => command.execute(out),
             Self::Catalog(command) => command.execute(out),
             Self::Eval(command) => command.execute(out),

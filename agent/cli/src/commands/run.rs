@@ -18,7 +18,7 @@ use crate::admin::client::{Holder, ask_or_lock};
 use crate::admin::server::Server;
 use crate::failure::{Failure, Outcome};
 use crate::flow_file::FlowFile;
-use crate::logging;
+use crate::{logging, systemd};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -74,6 +74,7 @@ impl Run {
                 }
             }
         }
+        systemd::stopping();
         let status = agent.stop().await.map_err(|error| format!("the last checkpoint failed: {error}"))?;
         log::info!("stopped: {}", summary(&status.ledger));
         Ok(())
@@ -85,10 +86,12 @@ impl Run {
         // Moving data matters more than answering questions about it.
         let server = Server::start(&self.data_dir, agent.monitor())
             .inspect_err(|error| log::warn!("`weir status` cannot reach this agent: no socket in {data_dir}: {error}"));
+        systemd::ready(agent.monitor());
         Ok((agent, server.ok()))
     }
 
     async fn reload(&self, agent: &mut Agent, running: &mut Plan) {
+        let _reloading = systemd::reloading();
         let flow = self.flow.path.display();
         match self.load() {
             Some(plan) => {

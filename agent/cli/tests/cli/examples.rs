@@ -16,7 +16,8 @@ fn assert_clean(flow: &str) {
 #[test]
 fn every_example_is_valid() {
     let files = repository().join("config/examples").read_dir().unwrap().map(|file| file.unwrap().path());
-    for flow in files.filter(|file| file.extension().is_some_and(|extension| extension == "yml")) {
+    let is_flow = |name: &str| name.ends_with(".yml") && !name.ends_with(".test.yml");
+    for flow in files.filter(|file| file.to_str().is_some_and(is_flow)) {
         assert_clean(&fs::read_to_string(flow).unwrap());
     }
 }

@@ -5,8 +5,12 @@ mod check;
 mod corpus;
 mod eval;
 mod examples;
+mod flow_tests;
+mod graph;
+mod init;
 mod rules;
 mod run;
+mod systemd;
 
 use std::fs;
 use std::path::{Path, PathBuf};

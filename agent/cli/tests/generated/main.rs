@@ -1,5 +1,6 @@
 //! The files that are made from the declarations. The test fails if one is stale; `tests/regenerate` rewrites them.
 
+mod manual;
 mod schema;
 
 use std::collections::BTreeMap;
@@ -12,21 +13,25 @@ use weir_engine::check::is_service;
 use weir_flow::normalize;
 
 const PAGES: &str = "docs/reference";
+/// These hold nothing but generated files.
+const DIRECTORIES: [&str; 3] = [PAGES, manual::PAGES, manual::COMPLETIONS];
 
 #[test]
 fn generated_files_are_current() {
     let left_out: Vec<_> = FAMILIES.iter().filter(|it| it.components.is_none()).map(|it| it.feature).collect();
     assert!(left_out.is_empty(), "no preset has {left_out:?}");
     let (root, files) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), files());
-    let pages = fs::read_dir(root.join(PAGES)).into_iter().flatten();
-    let pages = pages.map(|page| format!("{PAGES}/{}", page.unwrap().file_name().display()));
+    let pages = DIRECTORIES.iter().flat_map(|directory| {
+        let pages = fs::read_dir(root.join(directory)).into_iter().flatten();
+        pages.map(move |page| format!("{directory}/{}", page.unwrap().file_name().display()))
+    });
     let mut stale: Vec<_> = pages.filter(|page| !files.contains_key(page)).collect();
     let differs = |path: &&String| fs::read_to_string(root.join(path)).ok().as_ref() != files.get(*path);
     stale.extend(files.keys().filter(differs).cloned());
     if std::env::var_os("WEIR_REGENERATE").is_none() {
         return assert!(stale.is_empty(), "run tests/regenerate; these are stale: {stale:#?}");
     }
-    fs::create_dir_all(root.join(PAGES)).unwrap();
+    DIRECTORIES.iter().for_each(|directory| fs::create_dir_all(root.join(directory)).unwrap());
     for path in stale {
         match files.get(&path) {
             Some(text) => fs::write(root.join(path), text).unwrap(),
@@ -55,7 +60,7 @@ fn files() -> BTreeMap<String, String> {
         ("agent/cli/src/types.tsv".to_owned(), types()),
         ("config/flow.schema.json".to_owned(), schema::text(&catalog)),
     ];
-    pages.chain(others).collect()
+    pages.chain(others).chain(manual::files()).collect()
 }
 
 fn index() -> String {

@@ -31,9 +31,16 @@ pub struct Checked {
 /// overrides what the text says or suggests.
 pub fn check(text: &str, directory: &Path, dialect: Option<Dialect>, catalog: &Catalog) -> Checked {
     let mut findings = Findings::default();
-    let flow = weir_flow::parse(text, directory, dialect, &mut findings);
+    match weir_flow::parse(text, directory, dialect, &mut findings) {
+        Some(flow) => check_parsed(&flow, findings, catalog),
+        None => Checked { findings: findings.into_sorted(), ..Checked::default() },
+    }
+}
+
+/// Like [`check`], for a flow that has been read, with what reading it has found.
+pub fn check_parsed(flow: &Flow, mut findings: Findings, catalog: &Catalog) -> Checked {
     let mut outputs = BTreeMap::new();
-    let plan = flow.and_then(|flow| plan(&flow, catalog, &mut findings, &mut outputs));
+    let plan = plan(flow, catalog, &mut findings, &mut outputs);
     Checked { plan, findings: findings.into_sorted(), outputs }
 }
 
