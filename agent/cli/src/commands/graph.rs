@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use weir_flow::{Findings, Flow, Priority, Severity, without_package};
+use weir_flow::{Findings, Flow, Kind, Priority, Severity, without_package};
 
-use crate::failure::Outcome;
+use super::check::headline;
+use crate::failure::{Failure, Outcome};
 use crate::flow_file::FlowFile;
 use crate::text::printable;
 use crate::without_secrets;
@@ -35,11 +36,10 @@ impl Graph {
     pub fn execute(self, out: &mut dyn Write) -> Outcome {
         let mut findings = Findings::default();
         let flow = without_secrets::read(&self.flow, &[], &mut findings, &mut Findings::default());
-        let path = self.flow.path.display();
-        if let Some(error) = findings.into_sorted().iter().find(|it| it.severity == Severity::Error) {
-            return Err(format!("{path}: {error}").into());
-        }
-        let flow = flow.ok_or_else(|| format!("{path} is not a flow"))?;
+        let errors = Vec::from_iter(findings.into_sorted().into_iter().filter(|it| it.severity == Severity::Error));
+        errors.iter().for_each(|it| drop(writeln!(io::stderr(), "{}", printable(&headline(&self.flow.path, it)))));
+        // A picture helps with moving a flow that weir cannot run yet.
+        let flow = flow.filter(|_| errors.iter().all(|it| it.kind == Kind::Unsupported)).ok_or(Failure::Reported)?;
         // Nodes go by number, so that no name is ever syntax.
         let components = flow.processors.iter().map(|it| &it.component);
         let nodes: Vec<_> = components.map(|it| [it.name.as_str(), without_package(&it.type_name)]).collect();

@@ -47,5 +47,14 @@ fn graphviz_shows_names_as_they_are() {
 #[test]
 fn a_broken_flow_is_not_drawn() {
     let desk = Desk::with_flow("processors:\n  a: { type: PutFile, from: b }");
-    desk.weir(&["graph", "flow.yml"]).fails_with("line 2: a: there is no processor `b`");
+    desk.weir(&["graph", "flow.yml"]).fails_with("flow.yml:2: error[wiring]: a: there is no processor `b`");
+}
+
+#[test]
+fn an_imported_flow_is_drawn_even_if_it_cannot_run() {
+    let flow = std::fs::read_to_string(repository().join("config/examples/minifi-config.yml")).unwrap();
+    let drawn =
+        Desk::with_flow(&flow.replace("/var/spool/weir/out", "enc{00}")).weir(&["graph", "flow.yml"]).succeeds();
+    assert!(drawn.out.contains("Store<br>PutFile") && drawn.out.ends_with("n1 -->|\"failure\"| n1\n"), "{}", drawn.out);
+    assert!(drawn.log.contains("error[unsupported]"), "{}", drawn.log);
 }

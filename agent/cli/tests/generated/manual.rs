@@ -1,10 +1,9 @@
 //! Man pages and shell completions. They are made here, since their generators would add 100 KB to the binary.
 
-use std::io::Write;
-
 use clap::{Command, CommandFactory};
 use clap_complete::{Generator, Shell};
 use clap_mangen::Man;
+use clap_mangen::roff::{Roff, roman};
 
 pub const PAGES: &str = "cross/man";
 pub const COMPLETIONS: &str = "cross/completions";
@@ -30,9 +29,20 @@ fn add_pages(command: &Command, files: &mut Vec<(String, String)>) {
     let page = Man::new(command.clone()).title(name.to_uppercase()).date(DATE).source("weir").manual("weir manual");
     let mut text = Vec::new();
     page.render(&mut text).unwrap();
-    text.write_all(EXIT_STATUS.as_bytes()).unwrap();
-    files.push((format!("{PAGES}/{}", page.get_filename()), tidy(&String::from_utf8(text).unwrap())));
+    let text = with_synopsis(&String::from_utf8(text).unwrap(), command) + EXIT_STATUS;
+    files.push((format!("{PAGES}/{}", page.get_filename()), tidy(&text)));
     command.get_subcommands().filter(|it| !it.is_hide_set()).for_each(|it| add_pages(it, files));
+}
+
+/// Puts in the usage of `--help`, since the generator's own leaves out the values of options.
+fn with_synopsis(page: &str, command: &Command) -> String {
+    let mut synopsis = Roff::new();
+    synopsis.control("SH", ["SYNOPSIS"]).control("nf", []);
+    for line in command.clone().render_usage().to_string().trim_start_matches("Usage:").lines() {
+        synopsis.text([roman(line.trim())]);
+    }
+    let (start, end) = (page.find(".SH SYNOPSIS").unwrap(), page.find(".SH DESCRIPTION").unwrap());
+    [&page[..start], &synopsis.control("fi", []).to_roff(), &page[end..]].concat()
 }
 
 /// Leaves out what mandoc objects to: blanks at the end of a line, and a line break beside an empty line.
