@@ -58,6 +58,11 @@ impl Batch {
         self.0.lock().verdicts.push(Step::Deliver(item, route));
     }
 
+    /// [`delivered`](Self::delivered), for all the items of one request.
+    pub fn all_delivered(&self, items: impl IntoIterator<Item = Item>, route: Route) {
+        self.0.lock().verdicts.extend(items.into_iter().map(|item| Step::Deliver(item, route)));
+    }
+
     /// The item was not delivered. The engine acts on the kind of the error.
     pub fn failed(&self, item: Item, error: Error) {
         let mut inner = self.0.lock();

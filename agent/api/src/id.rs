@@ -40,19 +40,27 @@ fn scramble(mut bits: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
-impl fmt::Display for ItemId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl ItemId {
+    /// Writes the UUID into `buffer`, which costs far less than formatting it.
+    #[inline]
+    pub(crate) fn spell(self, buffer: &mut [u8; 36]) -> &str {
         let first = scramble(self.serial ^ self.run);
         let second = self.run ^ (scramble(first) >> 6);
-        write!(
-            f,
-            "{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}",
-            first >> 32,
-            (first >> 16) & 0xFFFF,
-            (first >> 4) & 0xFFF,
-            0x8000 | ((first & 0xF) << 10) | (second >> 48),
-            second & 0xFFFF_FFFF_FFFF
-        )
+        let high = (first & !0xFFFF) | 0x4000 | ((first >> 4) & 0xFFF);
+        let low = 1 << 63 | (first & 0xF) << 58 | second;
+        let places = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34];
+        *buffer = [b'-'; 36];
+        for (place, byte) in places.into_iter().zip((u128::from(high) << 64 | u128::from(low)).to_be_bytes()) {
+            buffer[place] = b"0123456789abcdef"[usize::from(byte >> 4)];
+            buffer[place + 1] = b"0123456789abcdef"[usize::from(byte & 0xF)];
+        }
+        str::from_utf8(buffer).expect("a UUID is ASCII")
+    }
+}
+
+impl fmt::Display for ItemId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.spell(&mut [0; 36]))
     }
 }
 
@@ -61,6 +69,14 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
+
+    #[test]
+    fn a_stored_id_keeps_its_spelling() {
+        assert_eq!(
+            ItemId { run: 0x0123_4567_89AB_CDEF, serial: 7 }.to_string(),
+            "d49380b1-3f88-4d6f-a5bb-b761d0016136"
+        );
+    }
 
     #[test]
     fn ids_are_distinct_version_4_uuids_across_threads() {

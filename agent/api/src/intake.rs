@@ -1,13 +1,14 @@
 //! How data enters a flow, and how a source learns that it may acknowledge it.
 
 use std::fmt::Display;
+use std::io;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{Host, Need, Step};
-use crate::{Error, Item, Route, Session};
+use crate::{Error, Item, Route, Session, blocking};
 
 /// The way into the flow. A clone starts empty and commits by itself, so give each connection its own.
 pub struct Intake {
@@ -36,6 +37,39 @@ impl Intake {
     pub fn reject(&mut self, item: Item, error: Error) {
         self.pending_bytes += item.footprint();
         self.session.steps.push(Step::Fail(item, error));
+    }
+
+    /// Commits any number of items in batches, for a sender that waits for one answer to all of them. So a flow that
+    /// stays without room gets them anyway. With `is_slow`, they are made beside the actors.
+    pub async fn commit_all(
+        &mut self,
+        mut items: impl Iterator<Item = io::Result<Item>> + Send + 'static,
+        is_slow: bool,
+        route: Route,
+    ) -> io::Result<Receipt> {
+        const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
+        loop {
+            let next_batch = move || {
+                let (mut batch, mut size) = (Vec::new(), 0);
+                while size < Self::BATCH_BYTES
+                    && let Some(item) = items.next().transpose()?
+                {
+                    size += item.footprint();
+                    batch.push(item);
+                }
+                io::Result::Ok((items, batch, size < Self::BATCH_BYTES))
+            };
+            let (batch, is_last);
+            (items, batch, is_last) = if is_slow { blocking(next_batch).await } else { next_batch() }?;
+            batch.into_iter().for_each(|item| self.push(item, route));
+            let receipt = self.commit();
+            if is_last {
+                return Ok(receipt);
+            }
+            if !self.is_held() {
+                let _ = tokio::time::timeout(WAIT_FOR_ROOM, self.room_now()).await;
+            }
+        }
     }
 
     /// Whether a batch has been pushed: time to commit, and to wait for room.

@@ -424,8 +424,18 @@ impl Subject for Item {
         })
     }
 
+    /// Unlike [`Item::attributes`], this spells the `uuid` without allocating.
     fn for_each_attribute(&self, visit: &mut dyn FnMut(&str, &str)) {
-        self.attributes().for_each(|(name, value)| visit(name, &value));
+        self.body.attributes.iter().for_each(|(name, value)| visit(name, value));
+        let mut buffer = [0; 36];
+        let uuid = self.id().spell(&mut buffer);
+        for (name, bit) in self.derived() {
+            if bit == UUID || (bit == FILENAME && self.body.implied & FILENAME_IS_TIME == 0) {
+                visit(name, uuid);
+            } else {
+                visit(name, &self.derive(bit).unwrap_or_default());
+            }
+        }
     }
 }
 

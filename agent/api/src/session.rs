@@ -41,6 +41,11 @@ impl Session {
         self.steps.push(Step::SendPenalized(item, route));
     }
 
+    /// Like [`send`](Self::send), for an input that a destination now has.
+    pub fn deliver(&mut self, item: Item, route: Route) {
+        self.steps.push(Step::Deliver(item, route));
+    }
+
     /// Leaves an item to the engine, which acts on the kind of the error.
     pub fn fail(&mut self, item: Item, error: Error) {
         self.steps.push(Step::Fail(item, error));
