@@ -11,14 +11,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Body;
+use http_body_util::{BodyExt, Either, Full};
+use hyper::body::{Body, Frame};
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use weir_net::{Incoming, Listener, PeerNames, Stream};
@@ -77,11 +77,31 @@ impl RequestBody {
     }
 }
 
-pub struct Response(hyper::Response<Full<Bytes>>);
+pub struct Response(hyper::Response<Either<Full<Bytes>, Pieces>>);
+
+struct Pieces(mpsc::Receiver<io::Result<Bytes>>);
+
+impl Body for Pieces {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        self.0.poll_recv(cx).map_ok(Frame::data)
+    }
+}
 
 impl Response {
     pub fn new(status: StatusCode, body: impl Into<Bytes>) -> Self {
-        let mut response = hyper::Response::new(Full::new(body.into()));
+        Self::of(status, Either::Left(Full::new(body.into())))
+    }
+
+    /// A body that ends when the sender of `pieces` is dropped. An error among them breaks the connection.
+    pub fn streamed(status: StatusCode, pieces: mpsc::Receiver<io::Result<Bytes>>) -> Self {
+        Self::of(status, Either::Right(Pieces(pieces)))
+    }
+
+    fn of(status: StatusCode, body: Either<Full<Bytes>, Pieces>) -> Self {
+        let mut response = hyper::Response::new(body);
         *response.status_mut() = status;
         Self(response)
     }
@@ -241,7 +261,12 @@ impl AsyncRead for Tap<'_> {
 
 impl AsyncWrite for Tap<'_> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        pin!(&mut self.stream).poll_write(cx, bytes)
+        let outcome = pin!(&mut self.stream).poll_write(cx, bytes);
+        // A connection is not idle while a long response keeps moving.
+        if outcome.is_ready() {
+            self.activity.idle_since.update(|since| since.map(|_| Instant::now()));
+        }
+        outcome
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use rustls::pki_types::ServerName;
-use tokio::net::{TcpStream, lookup_host};
+use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
 
 use crate::stream::tune;
@@ -21,8 +21,20 @@ pub async fn connect(
     proxy: Option<&Proxy>,
     timeout: Duration,
 ) -> io::Result<Stream> {
+    connect_from(None, host, port, tls, proxy, timeout).await
+}
+
+/// Like [`connect`], through the network interface with this name, whatever the routes say.
+pub async fn connect_from(
+    interface: Option<&str>,
+    host: &str,
+    port: u16,
+    tls: Option<&Tls>,
+    proxy: Option<&Proxy>,
+    timeout: Duration,
+) -> io::Result<Stream> {
     attempt(host, port, proxy, timeout, async {
-        let socket = open(host, port, proxy, timeout).await?;
+        let socket = open(interface, host, port, proxy, timeout).await?;
         let Some(tls) = tls else { return Ok(Stream::plain(socket)) };
         let secured = TlsConnector::from(tls.client_config()?).connect(server_name(host)?, socket).await;
         Ok(Stream::secured(secured.map_err(explain)?.into()))
@@ -30,15 +42,16 @@ pub async fn connect(
     .await
 }
 
-/// Like [`connect`] without TLS, for a thread that may block.
+/// Like [`connect_from`] without TLS, for a thread that may block.
 pub fn connect_blocking(
+    interface: Option<&str>,
     host: &str,
     port: u16,
     proxy: Option<&Proxy>,
     timeout: Duration,
 ) -> io::Result<std::net::TcpStream> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?;
-    let socket = runtime.block_on(attempt(host, port, proxy, timeout, open(host, port, proxy, timeout)));
+    let socket = runtime.block_on(attempt(host, port, proxy, timeout, open(interface, host, port, proxy, timeout)));
     let socket = socket.and_then(TcpStream::into_std);
     // A name look-up cannot be cancelled, and must not be waited for.
     runtime.shutdown_background();
@@ -68,26 +81,41 @@ pub(crate) async fn within<T>(limit: Duration, steps: impl Future<Output = io::R
     tokio::time::timeout(limit, steps).await.unwrap_or_else(late)
 }
 
-async fn open(host: &str, port: u16, proxy: Option<&Proxy>, timeout: Duration) -> io::Result<TcpStream> {
-    let Some(proxy) = proxy else { return dial(host, port, timeout).await };
-    let mut socket = dial(&proxy.host, proxy.port, timeout).await?;
+async fn open(
+    interface: Option<&str>,
+    host: &str,
+    port: u16,
+    proxy: Option<&Proxy>,
+    timeout: Duration,
+) -> io::Result<TcpStream> {
+    let Some(proxy) = proxy else { return dial(interface, host, port, timeout).await };
+    let mut socket = dial(interface, &proxy.host, proxy.port, timeout).await?;
     proxy.tunnel(&mut socket, bare(host), port).await?;
     Ok(socket)
 }
 
 /// Tries each address of `host` for a share of the time, so that one which swallows packets (often IPv6 on a
 /// mobile link) leaves time for the next.
-async fn dial(host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
+async fn dial(interface: Option<&str>, host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
     let addresses: Vec<SocketAddr> = lookup_host((bare(host), port)).await?.collect();
     let share = timeout / addresses.len().clamp(1, 3) as u32;
     let mut failure = io::Error::new(io::ErrorKind::NotFound, "the name has no address");
     for address in addresses {
-        match within(share, TcpStream::connect(address)).await {
+        match within(share, reach(interface, address)).await {
             Ok(socket) => return tune(&socket).map(|()| socket),
             Err(error) => failure = error,
         }
     }
     Err(failure)
+}
+
+async fn reach(interface: Option<&str>, address: SocketAddr) -> io::Result<TcpStream> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    if let Some(name) = interface {
+        let named = |error: io::Error| io::Error::new(error.kind(), format!("network interface {name:?}: {error}"));
+        socket.bind_device(Some(name.as_bytes())).map_err(named)?;
+    }
+    socket.connect(address).await
 }
 
 fn bare(host: &str) -> &str {

@@ -54,6 +54,8 @@ pub enum Error {
 pub struct Settings {
     pub tls: Tls,
     pub proxy: Option<Proxy>,
+    /// The network interface to connect through.
+    pub interface: Option<String>,
     /// For the name look-up, the connection and the proxy's tunnel, and once more for the TLS handshake.
     pub connect_timeout: Duration,
     /// How long the server may be silent, or nearly so. A transfer that keeps moving has no time limit.
@@ -80,6 +82,7 @@ impl Default for Settings {
         Self {
             tls: Tls::default(),
             proxy: None,
+            interface: None,
             connect_timeout: Duration::from_secs(15),
             read_timeout: Duration::from_secs(15),
             write_timeout: Duration::from_secs(15),

@@ -45,13 +45,13 @@ pub(super) struct Dialer {
 impl Dialer {
     fn dial(&self, host: &str, port: u16, secure: bool) -> io::Result<Wire> {
         self.cancel.check()?;
-        let Settings { proxy, tls, connect_timeout, .. } = &*self.settings;
+        let Settings { proxy, interface, tls, connect_timeout, .. } = &*self.settings;
         let stream = match proxy {
             // Plain requests are handed to the proxy whole, since most allow tunnels to port 443 only.
             Some(proxy) if proxy.kind == ProxyKind::Http && !secure => {
-                weir_net::connect_blocking(&proxy.host, proxy.port, None, *connect_timeout)
+                weir_net::connect_blocking(interface.as_deref(), &proxy.host, proxy.port, None, *connect_timeout)
             }
-            _ => weir_net::connect_blocking(host, port, proxy.as_ref(), *connect_timeout),
+            _ => weir_net::connect_blocking(interface.as_deref(), host, port, proxy.as_ref(), *connect_timeout),
         }?;
         let mut socket = Socket::new(stream, self.settings.clone(), self.cancel.clone())?;
         if !secure {

@@ -123,6 +123,7 @@ impl ConnectionProperties {
         Ok(Settings {
             tls: reach.tls,
             proxy: reach.proxy.or(self.own_proxy()?),
+            interface: None,
             connect_timeout: time_limit(self.connection_timeout, "Connection Timeout")?,
             read_timeout: time_limit(self.socket_read_timeout, "Socket Read Timeout")?,
             write_timeout: time_limit(self.socket_write_timeout, "Socket Write Timeout")?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weir_api::prelude::*;
 use weir_net::rustls::ServerConfig;
-use weir_net::{ClientAuth, PeerNames, Tls};
+use weir_net::{ClientAuth, PeerNames, Tls, name_matches};
 
 const SUBJECT: &str = "Authorized Subject DN Pattern";
 const ANYBODY: &str = ".*";
@@ -100,23 +100,5 @@ impl Access {
 }
 
 fn matches(pattern: &Regex, name: &str) -> bool {
-    // A slash inside a value could pose as a separator.
-    let slashed = || (!name.contains('/')).then(|| parts(name).iter().rev().flat_map(|part| ["/", part]).collect());
-    let is_match = |spelling: &str| pattern.matches(spelling).unwrap_or(false);
-    is_match(name) || is_match(&spaced(name)) || slashed().is_some_and(|spelling: String| is_match(&spelling))
-}
-
-/// A distinguished name as Java writes it.
-pub(super) fn spaced(name: &str) -> String {
-    parts(name).join(", ")
-}
-
-fn parts(name: &str) -> Vec<&str> {
-    let mut escaped = false;
-    let is_separator = |character| {
-        let separates = character == ',' && !escaped;
-        escaped = character == '\\' && !escaped;
-        separates
-    };
-    name.split(is_separator).collect()
+    name_matches(name, |spelling| pattern.matches(spelling).unwrap_or(false))
 }
