@@ -2,6 +2,7 @@ mod archive;
 mod avro;
 mod bundle;
 mod merger;
+mod package;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +13,7 @@ use weir_bins::{AttributeStrategy, Insertion};
 
 use self::merger::Merger;
 
-/// Joins many items into one: end to end, as a TAR or ZIP archive, or as one Avro file.
+/// Joins many items into one: end to end, as a TAR or ZIP archive, as one Avro file, or as a FlowFile package.
 ///
 /// Items wait in a bin until it is full, is old enough, or has reached both minimums while no more input waits.
 /// Waiting items count as queued and survive a crash. Their content is streamed, but each takes about 150 bytes of
@@ -20,15 +21,18 @@ use self::merger::Merger;
 /// of fragments.
 ///
 /// An item that cannot go into an archive, because its name holds `..` or is taken in a ZIP file, fails alone. So
-/// does an Avro file whose schema or codec differs from that of the bin's first. The FlowFile formats are not
-/// supported. If `original` is connected and a bin holds more than 4 MiB, its items leave in several commits, so a
-/// crash between them merges the rest a second time.
+/// does an Avro file whose schema or codec differs from that of the bin's first, and an item for a package with over
+/// 25,000 attributes or 16 MiB of them. If `original` is connected and a bin holds more than 4 MiB, its items leave in
+/// several commits, so a crash between them merges the rest a second time.
 #[derive(Processor)]
 #[processor(serial)]
 #[route(merged, "The merged item.")]
 #[route(original, "The items that went into it.")]
 #[route(failure, "Items that could not be merged, such as an incomplete set of fragments.")]
-#[writes("filename", "That of a lone item, else `segment.original.filename`, else a number; plus `.tar` or `.zip`.")]
+#[writes(
+    "filename",
+    "That of a lone item, else `segment.original.filename`, else a number; plus `.tar`, `.zip` or `.pkg`."
+)]
 #[writes("mime.type", "That of the format, else the one all items share, else `application/octet-stream`.")]
 #[writes("merge.count", "The number of items merged.")]
 #[writes("merge.bin.age", "How long the first item waited, in milliseconds.")]
@@ -137,13 +141,13 @@ enum Format {
     Zip,
     /// An Avro file with the blocks of all the items, which are Avro files.
     Avro,
-    /// Not supported.
+    /// The items with their attributes, for a `ListenHTTP` or for NiFi to unpack.
     #[choice(name = "FlowFile Stream, v3")]
     FlowFileV3,
-    /// Not supported.
+    /// An older form of that.
     #[choice(name = "FlowFile Stream, v2")]
     FlowFileV2,
-    /// Not supported.
+    /// The oldest form: a TAR archive for each item. NiFi unpacks only the first, so merge items one at a time.
     #[choice(name = "FlowFile Tar, v1")]
     FlowFileV1,
 }

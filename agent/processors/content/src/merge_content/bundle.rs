@@ -7,10 +7,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use weir_api::ContentWriter;
 use weir_api::prelude::*;
 use weir_bins::{AttributeStrategy, Inheritance};
+use weir_packaging::Version;
 use weir_record::avro::container;
 
 use super::archive::{Tar, Zip};
 use super::avro::{Avro, MetadataStrategy};
+use super::package::Package;
 use super::{DelimiterStrategy, Format, MergeContent};
 
 const LARGEST_DELIMITER_FILE: u64 = 1 << 20;
@@ -35,6 +37,14 @@ pub trait Packer: Send {
     fn finish(self: Box<Self>) -> io::Result<Content>;
 }
 
+#[inline]
+pub fn copy_content(item: &Item, out: &mut ContentWriter) -> io::Result<()> {
+    match item.bytes() {
+        Some(bytes) => out.write_all(bytes),
+        None => io::copy(&mut item.reader()?, out).map(drop),
+    }
+}
+
 struct Concatenation {
     out: ContentWriter,
     demarcator: Vec<u8>,
@@ -47,11 +57,7 @@ impl Packer for Concatenation {
         if !std::mem::take(&mut self.is_empty) {
             self.out.write_all(&self.demarcator)?;
         }
-        match item.bytes() {
-            Some(bytes) => self.out.write_all(bytes)?,
-            None => drop(io::copy(&mut item.reader()?, &mut self.out)?),
-        }
-        Ok(())
+        Ok(copy_content(item, &mut self.out)?)
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<Content> {
@@ -107,6 +113,7 @@ enum Layout {
     Tar { keep_path: bool, modified: Expr },
     Zip { keep_path: bool, level: u8 },
     Avro(MetadataStrategy),
+    Package(Version),
 }
 
 /// How bins become items.
@@ -121,7 +128,6 @@ impl Recipe {
     pub fn new(settings: MergeContent, setup: &mut Setup<'_>) -> Result<Self> {
         let MergeContent { keep_path, compression_level: level, delimiter_strategy, attribute_strategy, .. } = settings;
         let mut delimiter = |property, value| Delimiter::new(property, value, delimiter_strategy, setup);
-        let unsupported = |name| Err(Error::property("Merge Format", format!("the format `{name}` is not supported")));
         let layout = match settings.merge_format {
             Format::Concatenation => Layout::Concatenation {
                 header: delimiter("Header", settings.header)?,
@@ -132,9 +138,9 @@ impl Recipe {
             Format::Zip if level > 9 => return Err(Error::property("Compression Level", "it must be from 0 to 9")),
             Format::Zip => Layout::Zip { keep_path, level },
             Format::Avro => Layout::Avro(settings.metadata_strategy),
-            Format::FlowFileV3 => return unsupported("FlowFile Stream, v3"),
-            Format::FlowFileV2 => return unsupported("FlowFile Stream, v2"),
-            Format::FlowFileV1 => return unsupported("FlowFile Tar, v1"),
+            Format::FlowFileV3 => Layout::Package(Version::V3),
+            Format::FlowFileV2 => Layout::Package(Version::V2),
+            Format::FlowFileV1 => Layout::Package(Version::V1),
         };
         let keeps_mime_type = setup.dialect() != Dialect::Cpp;
         Ok(Self { layout, attribute_strategy, keeps_mime_type, contents: setup.contents() })
@@ -163,6 +169,9 @@ impl Recipe {
             }
             Layout::Avro(strategy) => {
                 (Box::new(Avro::new(self.contents.writer(), *strategy)), "", Some(container::MIME_TYPE))
+            }
+            Layout::Package(version) => {
+                (Box::new(Package::new(self.contents.writer(), *version)), ".pkg", Some(version.media_type()))
             }
         };
         let attribute_strategy = self.attribute_strategy;

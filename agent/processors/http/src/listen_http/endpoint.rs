@@ -4,9 +4,12 @@ use tokio::time::timeout;
 use weir_api::prelude::*;
 use weir_http::server::{Request, Response};
 use weir_http::{Method, StatusCode};
+use weir_net::spaced_name;
+use weir_packaging::Version;
 use weir_record::Recoder;
 
-use super::access::spaced;
+use super::holds::{Holds, Received};
+use super::package::Package;
 use super::receive::Receiver;
 use super::refusal::Refusal;
 use super::{ListenHttp, Server};
@@ -16,21 +19,33 @@ const WAIT_FOR_ROOM: Duration = Duration::from_secs(10);
 /// How long it waits for a disk that may be failing.
 const WAIT_FOR_SAFETY: Duration = Duration::from_secs(120);
 const HEALTH_CHECK: &str = "healthcheck";
+const HOLDS: &str = "holds/";
+/// NiFi's PostHTTP reads these in the answer to HEAD, and picks its format by them.
+const OFFERS: [(&str, &str); 3] = [
+    (
+        "accept",
+        "application/flowfile-v3,application/flowfile-v2,application/flowfile-v1,application/flowfile,*/*;q=0.8",
+    ),
+    ("accept-encoding", "gzip"),
+    ("x-nifi-transfer-protocol-version", "3"),
+];
 
 pub(super) struct Endpoint<'a> {
     server: &'a Server,
     intake: &'a Intake,
     receiver: Receiver,
+    pub holds: Holds,
     base_path: &'a str,
     takes_all_below: bool,
 }
 
 impl<'a> Endpoint<'a> {
     pub fn new(server: &'a Server, intake: &'a Intake) -> Self {
-        let ListenHttp { base_path, rate, idle_timeout, .. } = &server.settings;
+        let ListenHttp { base_path, rate, idle_timeout, hold_time, .. } = &server.settings;
         let receiver = Receiver::new(server.contents.clone(), *rate, *idle_timeout);
         let takes_all_below = server.dialect == Dialect::Cpp || base_path.ends_with('*');
-        Self { server, intake, receiver, base_path: base_path.trim_end_matches('*').trim_matches('/'), takes_all_below }
+        let base_path = base_path.trim_end_matches('*').trim_matches('/');
+        Self { server, intake, receiver, holds: Holds::new(*hold_time), base_path, takes_all_below }
     }
 
     pub fn answer_health_check(&self, request: &Request) -> Response {
@@ -50,20 +65,29 @@ impl<'a> Endpoint<'a> {
         if !access.admits(request.names.as_deref()) {
             return self.refuse(Refusal::new(StatusCode::FORBIDDEN, "the client's certificate is not authorized"));
         }
+        if let Some(id) =
+            below.strip_prefix(HOLDS).filter(|_| request.method == Method::DELETE && *dialect != Dialect::Cpp)
+        {
+            return self.confirm(id, &request).await.unwrap_or_else(|refusal| self.refuse(refusal));
+        }
         let takes = request.method == Method::POST || (request.method == Method::GET && *dialect == Dialect::Cpp);
         let status = if takes { *accepted } else { StatusCode::OK };
         let reply = replies.get(below, status);
         if reply.is_none() && !below.is_empty() && !self.takes_all_below {
             return not_found();
         }
+        let makes_offers = request.method == Method::HEAD && *dialect != Dialect::Cpp;
         if takes {
-            if let Err(refusal) = self.take(request).await {
-                return self.refuse(refusal);
+            match self.take(request).await {
+                Ok(None) => {}
+                Ok(Some(hold)) => return self.point_to(&hold),
+                Err(refusal) => return self.refuse(refusal),
             }
         } else if request.method != Method::HEAD && !(request.method == Method::GET && reply.is_some()) {
             return not_allowed(if *dialect == Dialect::Cpp { "GET, HEAD, POST" } else { "HEAD, POST" });
         }
-        reply.unwrap_or_else(|| Response::new(status, ""))
+        let response = reply.unwrap_or_else(|| Response::new(status, ""));
+        OFFERS.into_iter().filter(|_| makes_offers).fold(response, |response, (name, value)| response.with(name, value))
     }
 
     /// The rest of the path, if the request is for the base path or below it.
@@ -77,16 +101,47 @@ impl<'a> Endpoint<'a> {
         refusal.into_response()
     }
 
-    async fn take(&self, request: Request) -> Result<(), Refusal> {
+    /// Returns the id of the hold, if the sender asks for one.
+    async fn take(&self, request: Request) -> Result<Option<String>, Refusal> {
+        let wants_hold =
+            request.headers.get("x-prefer-acknowledge-uri").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        let owner = request.names.clone();
         let stopping = self.intake.stopping();
         let received = stopping.run_until_cancelled(async {
             self.wait_for_room().await?;
             self.receive(request).await
         });
-        let items = received.await.ok_or_else(|| Refusal::later("the agent is stopping"))??;
+        let received = received.await.ok_or_else(|| Refusal::later("the agent is stopping"))??;
+        if wants_hold && self.server.dialect != Dialect::Cpp {
+            return self.holds.add(received, owner).map(Some);
+        }
+        self.commit(received).await.map(|()| None)
+    }
+
+    fn point_to(&self, hold: &str) -> Response {
+        let path = format!("/{}/{HOLDS}{hold}", self.base_path).replace("//", "/");
+        let response = Response::new(StatusCode::SEE_OTHER, path.clone()).with("content-type", "text/plain");
+        response.with("location", &path).with("x-location-uri-intent", "flowfile-hold")
+    }
+
+    async fn confirm(&self, hold: &str, request: &Request) -> Result<Response, Refusal> {
+        let lapsed = || Refusal::new(StatusCode::NOT_FOUND, "the hold is unknown or has lapsed");
+        let received = self.holds.take(hold, request.names.as_deref()).ok_or_else(lapsed)?;
+        self.commit(received).await.map(|()| Response::new(StatusCode::OK, ""))
+    }
+
+    async fn commit(&self, received: Received) -> Result<(), Refusal> {
         let mut intake = self.intake.clone();
-        items.into_iter().for_each(|item| intake.push(item, ListenHttp::SUCCESS));
-        let receipt = intake.commit();
+        let receipt = match received {
+            Received::Items(items) => {
+                items.into_iter().for_each(|item| intake.push(item, ListenHttp::SUCCESS));
+                intake.commit()
+            }
+            Received::Package(package) => {
+                let committed = package.commit(&mut intake, self.server.contents.clone(), ListenHttp::SUCCESS).await;
+                committed.map_err(|error| Refusal::later(format_args!("cannot store the package: {error}")))?
+            }
+        };
         timeout(WAIT_FOR_SAFETY, receipt.safe_soon()).await.map_err(|_| Refusal::later("the store is not working"))
     }
 
@@ -98,7 +153,7 @@ impl<'a> Endpoint<'a> {
         Err(Refusal::later("the flow is full"))
     }
 
-    async fn receive(&self, mut request: Request) -> Result<Vec<Item>, Refusal> {
+    async fn receive(&self, mut request: Request) -> Result<Received, Refusal> {
         let Server { settings, dialect, .. } = self.server;
         let as_it_came = *dialect == Dialect::Cpp;
         let header = |name| request.headers.get(name).filter(|_| !as_it_came).unwrap_or_default();
@@ -107,8 +162,9 @@ impl<'a> Endpoint<'a> {
         let is_type = |name: &str| content_type.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
         let unsupported =
             |what| Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, format_args!("{what} is not supported"));
-        if is_type("application/flowfile") {
-            return Err(unsupported("FlowFile packaging"));
+        let version = Version::of_media_type(content_type);
+        if version.is_none() && is_type("application/flowfile") {
+            return Err(unsupported("this version of FlowFile packaging"));
         }
         let is_multipart = is_type("multipart/form-data");
         let mut items = if is_multipart {
@@ -126,10 +182,16 @@ impl<'a> Endpoint<'a> {
             request.headers.remove("Content-Encoding");
             request.headers.remove("Content-Length");
         }
+        if version.is_some() {
+            // They describe the package, not its entries.
+            request.headers.remove("Content-Type");
+            request.headers.remove("Content-Length");
+        }
         items.iter_mut().try_for_each(|item| self.describe(&request, item)).map_err(Refusal::malformed)?;
-        match &self.server.recoder {
-            Some(recoder) if !is_multipart => convert(recoder, items).await,
-            _ => Ok(items),
+        match (version, &self.server.recoder) {
+            (Some(version), _) => Package::check(version, items.remove(0)).await.map(Received::Package),
+            (None, Some(recoder)) if !is_multipart => convert(recoder, items).await.map(Received::Items),
+            (None, _) => Ok(Received::Items(items)),
         }
     }
 
@@ -151,7 +213,7 @@ impl<'a> Endpoint<'a> {
         // Last, so that no header can pose as one of them.
         if *dialect != Dialect::Cpp {
             let (subject, issuer) =
-                request.names.as_deref().map(|it| (spaced(&it.subject), spaced(&it.issuer))).unzip();
+                request.names.as_deref().map(|it| (spaced_name(&it.subject), spaced_name(&it.issuer))).unzip();
             item.set("restlistener.remote.source.host", request.peer.ip().to_string());
             item.set("restlistener.request.uri", request.uri.path());
             item.set("restlistener.remote.user.dn", subject.as_deref().unwrap_or("none"));

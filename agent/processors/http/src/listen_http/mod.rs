@@ -1,5 +1,7 @@
 mod access;
 mod endpoint;
+mod holds;
+mod package;
 mod receive;
 mod refusal;
 mod replies;
@@ -25,32 +27,41 @@ const HEAD_SIZES: std::ops::RangeInclusive<u64> = 1024..=1024 * 1024;
 /// its size. Each part of a `multipart/form-data` body, up to 1,000, becomes an item. A request is taken whole or not
 /// at all. `GET /<base path>/healthcheck` answers `OK`.
 ///
-/// With a Record Reader, a body that is not multipart is converted before it is answered.
+/// A body of the type `application/flowfile-v3`, `-v2` or `-v1` is a package, as `MergeContent` and NiFi's PostHTTP
+/// make it. Each of its entries becomes an item with its own attributes, up to 25,000 of 16 MiB in all, and a new
+/// `uuid`. The answer to `HEAD` offers these types.
+///
+/// A request with `x-prefer-acknowledge-uri: true` is held outside the flow, and answered with 303 and a path. A
+/// `DELETE` of that path takes it in, and is answered with 200 once it is safe. After 404, which a restart also brings,
+/// the sender must post again. Up to 1,024 requests or 8 MiB of memory are held.
+///
+/// With a Record Reader, a body that is neither multipart nor a package is converted before it is answered.
 ///
 /// | Status | Means |
 /// |---|---|
-/// | 400 | The body is cut short, is not valid gzip or multipart, or has a record that cannot be read or written |
+/// | 400 | The body is cut short, is not what its type or encoding says, or has a record that cannot be converted |
 /// | 403 | The client's certificate does not match the patterns |
 /// | 404, 405 | Another path, another method |
 /// | 408 | The body stalled, or came at less than 256 bytes a second |
 /// | 413, 431 | The body or the headers are too large |
-/// | 415 | NiFi's FlowFile packaging (`application/flowfile*`), which is not supported |
+/// | 415 | A compressed multipart body, or an unknown version of `application/flowfile` |
 /// | 503 | The flow is full or the agent is stopping: send it again later |
 ///
 /// An input item whose `http.type` is `response_body` sets the body, up to 1 MiB, of the answers at
 /// `/<base path>/<filename>`, with its `mime.type`; an empty one removes it. These bodies outlast a restart. Other
 /// input items are dead-lettered.
 ///
-/// Only HTTP/1.1 is spoken. Tested with nginx as the client.
+/// Only HTTP/1.1 is spoken. Tested with nginx as the client. Packages are checked against NiFi 1.28.1's packager;
+/// the exchange with holds follows PostHTTP's source, and was not run against it.
 #[derive(Processor)]
 #[processor(name = "ListenHTTP", input = optional, serial)]
-#[route(success, "The body of a request, or one part of it.")]
+#[route(success, "The body of a request, or one part or entry of it.")]
 #[writes("restlistener.remote.source.host", "The client's address.")]
 #[writes("restlistener.request.uri", "The path of the request.")]
 #[writes("restlistener.remote.user.dn", "The subject of the client's certificate, or `none`.")]
 #[writes("restlistener.remote.issuer.dn", "The issuer of the client's certificate, or `none`.")]
 #[writes("http.query", "The query of the request, if it has one. Not in flows from NiFi's Java agent.")]
-#[writes("filename", "The header `filename`, if the request has it.")]
+#[writes("filename", "The header `filename`, if the request has it and a package gives none.")]
 #[writes("record.count", "With a Record Reader: the number of records.")]
 #[writes("mime.type", "With a Record Reader: the writer's media type.")]
 #[writes("http.multipart.name", "A part's name.")]
@@ -61,7 +72,7 @@ const HEAD_SIZES: std::ops::RangeInclusive<u64> = 1024..=1024 * 1024;
 #[writes("http.multipart.fragments.total.number", "The number of parts in the request.")]
 #[writes("http.headers.multipart.*", "A part's headers.")]
 #[difference(
-    java = "Takes POST at the base path. Expands gzip, splits multipart bodies and writes `restlistener.*`.",
+    java = "Takes POST at the base path. Expands gzip, splits multipart bodies and packages, holds requests and writes `restlistener.*`.",
     cpp = "Takes POST and GET at the base path and below it; a GET makes an empty item. Bodies stay as they came."
 )]
 #[refused(
@@ -73,7 +84,6 @@ const HEAD_SIZES: std::ops::RangeInclusive<u64> = 1024..=1024 * 1024;
     unless = "h2 http/1.1"
 )]
 #[refused("SSL Minimum Version", "the minimum is TLS 1.2", unless = "TLS1.2")]
-#[inert("Max Unconfirmed Flowfile Time", "a request is answered once it is safe, and never held for a confirmation")]
 #[inert("Multipart Read Buffer Size", "any content above 512 KiB goes to a file")]
 #[inert("Maximum Thread Pool Size", "connections need no threads", alias = "max-thread-pool-size")]
 #[inert("Batch Size", "requests are taken as they come")]
@@ -101,6 +111,9 @@ pub struct ListenHttp {
     /// The status of the answer to a request that was taken in.
     #[property(default = "200")]
     return_code: u16,
+    /// How long a held request waits for its confirmation.
+    #[property(name = "Max Unconfirmed Flowfile Time", default = "60 secs")]
+    hold_time: Duration,
     /// The most that a request's first line and headers may have, from 1 KB to 1 MB. There may be 100 headers.
     #[property(default = "8 KB", cpp_default = "16 KB")]
     request_header_maximum_size: Size,
@@ -183,7 +196,8 @@ impl Listener for Server {
                 stopping.run_until_cancelled(self.replies.follow(&intake)).await;
             }
         };
-        tokio::join!(serve(main, limits, &stopping, async |request| endpoint.answer(request).await), checks, inputs);
+        let requests = serve(main, limits, &stopping, async |request| endpoint.answer(request).await);
+        tokio::join!(requests, checks, inputs, stopping.run_until_cancelled(endpoint.holds.expire()));
         Ok(())
     }
 }

@@ -33,7 +33,8 @@ fn a_bad_request_leaves_nothing_and_the_next_is_taken() {
         (FORM, parts(1001, "x").into(), 413),
         (FORM, parts(200, &long).into(), 413),
         (("Content-Type", "multipart/form-data"), form.into(), 400),
-        (("Content-Type", "application/flowfile-v3"), vec![0], 415),
+        (("Content-Type", "application/flowfile-v3"), vec![], 400),
+        (("Content-Type", "application/flowfile-v4"), vec![0], 415),
     ];
     for (row, (header, body, status)) in rows.into_iter().enumerate() {
         assert_eq!(listener.post(&[header], body).status, status, "row {row}");

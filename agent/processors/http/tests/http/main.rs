@@ -3,6 +3,7 @@ mod idle;
 mod listening;
 mod listening_limits;
 mod outages;
+mod packages;
 mod requests;
 mod responses;
 mod support;

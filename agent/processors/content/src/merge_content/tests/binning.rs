@@ -60,7 +60,6 @@ fn checks_its_settings() {
     let rows: &[(Pairs<'_>, &str)] = &[
         (&[(MIN_ENTRIES, "1001")], "which is 1000"),
         (&[("Minimum Group Size", "2 MB"), ("Maximum Group Size", "1 MB")], "above Maximum Group Size"),
-        (&[("Merge Format", "FlowFile Tar, v1")], "`FlowFile Tar, v1` is not supported"),
         (&[("Merge Format", "ZIP"), ("Compression Level", "10")], "from 0 to 9"),
         (&[("Delimiter Strategy", "Filename"), ("Header File", "/no/such/file")], "/no/such/file"),
     ];

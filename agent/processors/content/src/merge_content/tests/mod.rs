@@ -3,6 +3,7 @@ mod binning;
 mod durability;
 mod fragments;
 mod output;
+mod packages;
 
 use weir_testkit::Rig;
 
