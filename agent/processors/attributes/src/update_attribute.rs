@@ -1,7 +1,14 @@
+mod criteria;
+mod rules;
+
 use std::borrow::Cow;
 
 use weir_api::Subject;
 use weir_api::prelude::*;
+use weir_expr::Expression;
+
+use self::criteria::Criteria;
+use self::rules::Rules;
 
 /// Sets and deletes attributes.
 ///
@@ -10,12 +17,31 @@ use weir_api::prelude::*;
 /// `${getStateValue('count'):plus(1)}` counts. The state is stored together with the item, so the two always agree
 /// after a crash.
 ///
-/// `uuid` cannot be changed or deleted. NiFi's advanced rules are not supported, and a flow that has them is refused.
+/// `uuid` cannot be changed or deleted.
+///
+/// `Advanced Rules` holds what NiFi's Advanced dialog saves:
+///
+/// ```xml
+/// <criteria>
+///   <flowFilePolicy>USE_ORIGINAL</flowFilePolicy>
+///   <rules>
+///     <name>hot</name>
+///     <conditions><expression>${celsius:gt(90)}</expression></conditions>
+///     <actions><attribute>level</attribute><value>alarm</value></actions>
+///   </rules>
+/// </criteria>
+/// ```
+///
+/// A rule matches if all its conditions are `true`. Its actions then join the dynamic properties, and replace those of
+/// the same name; one for `Delete Attributes Expression` replaces that property. With `USE_ORIGINAL` all matching rules
+/// act on the item, and later ones win. With `USE_CLONE`, the default, the first acts on the item and each other one on
+/// a copy. Conditions can read the state, and actions are kept in it.
 #[derive(Processor)]
 #[processor(serial)]
 #[route(success, "The attributes were changed.")]
 #[route(failure, "An expression failed for this item, which is unchanged.", only = cpp)]
 #[route(set_state_fail, "Never taken: storing the state cannot fail by itself.", name = "set state fail", role = failure)]
+#[writes("UpdateAttribute.matchedRule", "The name of the last advanced rule that acted on the item.")]
 #[inert(
     "Cache Value Lookup Cache Size",
     "values are not interned",
@@ -32,6 +58,9 @@ pub struct UpdateAttribute {
     /// What `getStateValue` gives before the first item. Required with `Store State`, though it may be empty.
     #[property(name = "Stateful Variables Initial Value", only = java)]
     initial_value: Option<String>,
+    /// Updates that depend on conditions, as XML.
+    #[property]
+    advanced_rules: Option<Criteria>,
     /// An attribute to set, and its value.
     #[property(dynamic)]
     updates: Dynamic<Expr>,
@@ -60,7 +89,10 @@ impl Build for UpdateAttribute {
                 ));
             }
         }
-        Ok(Task::transform(self))
+        match self.advanced_rules.take().filter(|criteria| !criteria.rules.is_empty()) {
+            None => Ok(Task::transform(self)),
+            Some(criteria) => Ok(Task::splitter(Rules::new(self, criteria, setup.scope())?)),
+        }
     }
 }
 
@@ -68,49 +100,59 @@ impl Transform for UpdateAttribute {
     fn apply(&mut self, item: &mut Item) -> Result<Route> {
         let input = item.snapshot();
         if let Some(state) = &self.state {
-            let values = self.values_from_state(state, &input)?;
+            let values = self.values_from_state(&input)?;
             values.iter().for_each(|(name, value)| item.set(name, value));
-            self.delete(&input, item)?;
+            delete(self.delete.as_ref(), &input, item)?;
             // Whatever can fail comes before the state changes.
             values.iter().for_each(|(name, value)| state.set(name, value));
         } else {
             for (name, value) in &self.updates {
                 match value.constant() {
                     Some(text) => item.set(name, text),
-                    None => item.set(name, evaluate(name, value, &input)?),
+                    None => item.set(name, evaluate(name, value.expression(), &input)?),
                 }
             }
-            self.delete(&input, item)?;
+            delete(self.delete.as_ref(), &input, item)?;
         }
         Ok(Self::SUCCESS)
     }
 }
 
 impl UpdateAttribute {
-    #[inline]
-    fn delete(&self, input: &Item, item: &mut Item) -> Result<()> {
-        let Some(pattern) = &self.delete else { return Ok(()) };
-        let pattern = pattern.get(input)?;
-        for name in input.attribute_names() {
-            if pattern.matches(name)? {
-                item.remove(name);
+    /// The item, and the stored values with these names if there is a state.
+    fn with_state<'a>(&self, item: &'a Item, names: impl Iterator<Item = &'a String>) -> Result<WithState<'a>> {
+        let mut values = Attributes::new();
+        if let Some(state) = &self.state {
+            for name in names {
+                let stored = state.get::<String>(name)?;
+                values.set(name, stored.as_ref().or(self.initial_value.as_ref()).map_or("", String::as_str));
             }
         }
-        Ok(())
+        Ok(WithState { item, values })
     }
 
-    fn values_from_state(&self, state: &State, input: &Item) -> Result<Attributes> {
-        let mut before = WithState { item: input, values: Attributes::new() };
-        for (name, _) in &self.updates {
-            let stored = state.get::<String>(name)?;
-            before.values.set(name, stored.as_ref().or(self.initial_value.as_ref()).map_or("", String::as_str));
-        }
-        self.updates.iter().map(|(name, value)| Ok((name, evaluate(name, value, &before)?))).collect()
+    fn values_from_state(&self, input: &Item) -> Result<Attributes> {
+        let before = self.with_state(input, self.updates.iter().map(|(name, _)| name))?;
+        self.updates.iter().map(|(name, value)| Ok((name, evaluate(name, value.expression(), &before)?))).collect()
     }
 }
 
-fn evaluate<'a>(name: &str, value: &'a Expr, subject: &'a dyn Subject) -> Result<Cow<'a, str>> {
-    value.text(subject).map_err(|error| error.context(format_args!("cannot set `{name}`")))
+#[inline]
+fn delete(pattern: Option<&Expr<Regex>>, input: &Item, item: &mut Item) -> Result<()> {
+    pattern.map_or(Ok(()), |pattern| delete_matches(&*pattern.get(input)?, input, item))
+}
+
+fn delete_matches(pattern: &Regex, input: &Item, item: &mut Item) -> Result<()> {
+    for name in input.attribute_names() {
+        if pattern.matches(name)? {
+            item.remove(name);
+        }
+    }
+    Ok(())
+}
+
+fn evaluate<'a>(name: &str, value: &'a Expression, subject: &'a dyn Subject) -> Result<Cow<'a, str>> {
+    value.evaluate(subject).map_err(|error| Error::from(error).context(format_args!("cannot set `{name}`")))
 }
 
 struct WithState<'a> {
