@@ -30,6 +30,22 @@ pub struct BatchLimits {
     pub duration: Option<Duration>,
 }
 
+impl BatchLimits {
+    /// The names of the count, the size and the duration: in a RAW handshake, and as headers.
+    pub(crate) const NAMES: [(&str, &str); 3] = [
+        ("BATCH_COUNT", "x-nifi-site-to-site-batch-count"),
+        ("BATCH_SIZE", "x-nifi-site-to-site-batch-size"),
+        ("BATCH_DURATION", "x-nifi-site-to-site-batch-duration"),
+    ];
+
+    /// What a client asks for, in the order of the names. Without a duration it gets NiFi's.
+    pub(crate) fn asked_for(values: [Option<&str>; 3]) -> Self {
+        let [count, size, millis] = values.map(|value| value?.parse().ok().filter(|&number: &u64| number > 0));
+        let duration = Some(Duration::from_millis(millis.unwrap_or(5000)));
+        Self { count: count.and_then(|count| count.try_into().ok()), size, duration }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Sent {
     pub count: usize,
@@ -48,6 +64,7 @@ pub struct Encoder<'a> {
     /// What is left of the current packet's content.
     stream: Option<io::Take<Box<dyn Read + 'a>>>,
     is_done: bool,
+    /// A piece on its way to the packer.
     plain: Vec<u8>,
     out: Vec<u8>,
     position: usize,
@@ -67,7 +84,7 @@ impl<'a> Encoder<'a> {
             stream: None,
             is_done: false,
             plain: Vec::new(),
-            out: Vec::new(),
+            out: Vec::with_capacity(BUFFER_SIZE + BUFFER_SIZE / 4),
             position: 0,
         }
     }
@@ -78,20 +95,22 @@ impl<'a> Encoder<'a> {
 
     /// Adds the next packet to `out`, or the next piece of a large one.
     fn step(&mut self, is_late: bool) -> io::Result<()> {
-        self.plain.clear();
+        let start = self.out.len();
         match &mut self.stream {
             None => self.begin_packet()?,
             Some(stream) => {
-                if stream.take(BUFFER_SIZE as u64).read_to_end(&mut self.plain)? == 0 {
+                if stream.take(BUFFER_SIZE as u64).read_to_end(&mut self.out)? == 0 {
                     return Err(invalid("the content is shorter than its size"));
                 }
             }
         }
         self.stream.take_if(|stream| stream.limit() == 0);
-        self.checksum.update(&self.plain);
-        match &mut self.packer {
-            Some(packer) => packer.pack(&self.plain, self.stream.is_none(), &mut self.out)?,
-            None => self.out.extend_from_slice(&self.plain),
+        self.checksum.update(&self.out[start..]);
+        if let Some(packer) = &mut self.packer {
+            self.plain.clear();
+            self.plain.extend_from_slice(&self.out[start..]);
+            self.out.truncate(start);
+            packer.pack(&self.plain, self.stream.is_none(), &mut self.out)?;
         }
         if self.stream.is_none() {
             self.count += 1;
@@ -106,7 +125,7 @@ impl<'a> Encoder<'a> {
     }
 
     fn begin_packet(&mut self) -> io::Result<()> {
-        let (plain, mut attributes) = (&mut self.plain, 0);
+        let (start, plain, mut attributes) = (self.out.len(), &mut self.out, 0);
         plain.extend([0; 4]);
         self.packets.attributes(self.count, &mut |name, value| {
             attributes += 1;
@@ -115,10 +134,10 @@ impl<'a> Encoder<'a> {
                 plain.extend_from_slice(text.as_bytes());
             }
         });
-        if attributes > MOST_ATTRIBUTES || plain.len() > LARGEST_HEAD {
+        if attributes > MOST_ATTRIBUTES || plain.len() - start > LARGEST_HEAD {
             return Err(invalid("site-to-site carries at most 25,000 attributes, of 16 MiB in all"));
         }
-        plain[..4].copy_from_slice(&(attributes as u32).to_be_bytes());
+        plain[start..start + 4].copy_from_slice(&(attributes as u32).to_be_bytes());
         let (size, bytes) = match self.packets.content(self.count)? {
             Payload::Bytes(bytes) => (bytes.len() as u64, bytes),
             Payload::Stream(size, stream) => {

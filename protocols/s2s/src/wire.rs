@@ -78,7 +78,7 @@ impl Code {
         let meaning = match self {
             Self::FULL => return io::Error::new(ErrorKind::ResourceBusy, "the port's destination is full"),
             Self::CANCEL | Self::ABORT => "the transaction was cancelled",
-            Self::BAD_CHECKSUM => "the checksums differ, so the transaction was rolled back",
+            Self::BAD_CHECKSUM => return io::Error::other(BadChecksum),
             Self::UNKNOWN_PORT => "the port is unknown",
             Self::PORT_NOT_RUNNING => "the port is not running",
             Self::UNAUTHORIZED => "not authorized",
@@ -95,6 +95,10 @@ impl Code {
         }
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the checksums differ, so the transaction was rolled back")]
+pub struct BadChecksum;
 
 /// The first `count` packets have been delivered.
 pub struct Delivery {

@@ -1,7 +1,9 @@
-//! Site-to-site: sending to NiFi, receiving from it, and collecting from other agents.
+//! Site-to-site: sending to NiFi, receiving from it, and serving other agents.
 
 mod get_site_to_site;
 mod listen_site_to_site;
+mod outgoing;
+mod outlet;
 mod put_site_to_site;
 mod remote;
 mod stage;

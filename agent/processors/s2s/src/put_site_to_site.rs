@@ -1,11 +1,7 @@
-use std::io;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 use weir_api::prelude::*;
 use weir_s2s::client::{Client, Direction};
-use weir_s2s::{Packets, Payload};
 
+use crate::outgoing::Outgoing;
 use crate::remote::Remote;
 
 /// Sends items, with their attributes, to an input port of NiFi or of a `ListenSiteToSite`.
@@ -56,15 +52,13 @@ impl Sink for Sender {
     }
 
     async fn deliver(&mut self, (): &mut (), batch: &Batch) -> Result<()> {
-        let outgoing = Arc::new(Outgoing { items: batch.rest(), blamed: Mutex::new(None) });
+        let outgoing = Outgoing::new(batch.rest());
         if outgoing.items.is_empty() {
             return Ok(());
         }
         let outcome = self.client.send(outgoing.clone()).await;
         match (outcome, outgoing.blamed.lock().take()) {
-            (Ok(count), _) => {
-                outgoing.items[..count].iter().for_each(|item| batch.delivered(item.clone(), PutSiteToSite::SUCCESS));
-            }
+            (Ok(count), _) => batch.all_delivered(outgoing.items[..count].iter().cloned(), PutSiteToSite::SUCCESS),
             (Err(_), Some((index, error))) => batch.failed(outgoing.items[index].clone(), error),
             (Err(error), None) => {
                 let error = Error::unavailable(error);
@@ -82,32 +76,5 @@ impl Sink for Sender {
 
     async fn close(&mut self, (): ()) {
         self.client.close().await;
-    }
-}
-
-struct Outgoing {
-    items: Vec<Item>,
-    blamed: Mutex<Option<(usize, Error)>>,
-}
-
-impl Packets for Outgoing {
-    fn count(&self) -> usize {
-        self.items.len()
-    }
-
-    fn attributes(&self, index: usize, add: &mut dyn FnMut(&str, &str)) {
-        self.items[index].attributes().for_each(|(name, value)| add(name, &value));
-    }
-
-    fn content(&self, index: usize) -> io::Result<Payload<'_>> {
-        let item = &self.items[index];
-        Ok(match item.bytes() {
-            Some(bytes) => Payload::Bytes(bytes),
-            None => Payload::Stream(item.len(), item.reader()?),
-        })
-    }
-
-    fn blame(&self, index: usize, error: &io::Error) {
-        *self.blamed.lock() = Some((index, io::Error::new(error.kind(), error.to_string()).into()));
     }
 }

@@ -43,6 +43,10 @@ pub(crate) struct Remote {
     /// How long a node is left alone once it is full, and how long others are preferred once it has failed.
     #[property(default = "10 secs")]
     peer_penalty: Duration,
+    /// The interface to connect through, such as `wwan0`, whatever the routes prefer. Before Linux 5.7 that needs the
+    /// capability `CAP_NET_RAW`.
+    #[property(expand)]
+    local_network_interface: Option<String>,
     /// An HTTP proxy. The RAW transport asks it for a tunnel.
     #[property(expand)]
     proxy_host: Option<String>,
@@ -93,6 +97,7 @@ impl Remote {
             },
             tls: self.tls.as_deref().cloned().unwrap_or_default(),
             proxy: proxy.transpose().or_blame("Proxy Host")?,
+            interface: self.local_network_interface.filter(|name| !name.is_empty()),
             timeout: self.timeout,
             penalty: self.peer_penalty,
         })

@@ -11,9 +11,6 @@ use weir_s2s::{Head, Inbox};
 
 /// So many large contents are written straight to their own files, which stay open. Any more are copied there later.
 const MOST_FILES: usize = 32;
-const BATCH_BYTES: usize = 256 * 1024;
-/// The sender is waiting, so a flow that stays without room gets the rest of the transaction anyway.
-const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
 const WAIT_FOR_SAFETY: Duration = Duration::from_secs(60);
 
 pub(crate) struct Stage {
@@ -39,31 +36,40 @@ impl Stage {
         Self { contents: contents.clone(), packets: contents.writer(), files: VecDeque::new() }
     }
 
-    /// Hands the items to the flow, each with `attributes` on top of its own, and waits until they are safe.
-    pub async fn commit(self, mut intake: Intake, route: Route, attributes: Attributes) -> io::Result<()> {
-        let Self { contents, packets, files } = self;
-        let in_memory = packets.len() <= LARGE_CONTENT as u64;
-        let open =
-            move || io::Result::Ok(Replay { packets: packets.finish()?.seekable()?, contents, files, attributes });
-        let mut replay = if in_memory { open() } else { blocking(open).await }?;
-        loop {
-            let items;
-            let step = move || replay.next_batch().map(|items| (replay, items));
-            (replay, items) = if in_memory { step() } else { blocking(step).await }?;
-            if items.is_empty() {
-                break;
-            }
-            if !intake.is_empty() {
-                intake.commit();
-                if !intake.is_held() {
-                    let _ = timeout(WAIT_FOR_ROOM, intake.room_now()).await;
-                }
-            }
-            items.into_iter().for_each(|item| intake.push(item, route));
-        }
-        let receipt = intake.commit();
-        timeout(WAIT_FOR_SAFETY, receipt.safe_soon()).await.map_err(|_| io::Error::other("the store is not working"))
+    pub fn size(&self) -> u64 {
+        self.packets.len() + self.files.iter().map(Content::len).sum::<u64>()
     }
+
+    /// The packets, and then each file. It may block.
+    pub fn into_parts(self) -> io::Result<Vec<Vec<u8>>> {
+        let read = |content: Content| {
+            let mut bytes = Vec::with_capacity(content.len() as usize);
+            content.reader()?.read_to_end(&mut bytes).map(|_| bytes)
+        };
+        [self.packets.finish()?].into_iter().chain(self.files).map(read).collect()
+    }
+
+    /// The inverse of [`into_parts`](Self::into_parts). It may block.
+    pub fn from_parts(contents: &Contents, parts: &[Vec<u8>]) -> io::Result<Self> {
+        let (mut stage, mut parts) = (Self::new(contents), parts.iter());
+        stage.packets.write_all(parts.next().map_or(&[], Vec::as_slice))?;
+        stage.files = parts.map(|file| contents.copy(&file[..])).collect::<io::Result<_>>()?;
+        Ok(stage)
+    }
+
+    /// Hands the items to the flow, each with `attributes` on top of its own.
+    pub async fn commit(self, mut intake: Intake, route: Route, attributes: Attributes) -> io::Result<Receipt> {
+        let Self { contents, packets, files } = self;
+        let is_slow = packets.len() > LARGE_CONTENT as u64;
+        let open = move || packets.finish()?.seekable();
+        let packets = if is_slow { blocking(open).await } else { open() }?;
+        let mut replay = Replay { packets, contents, files, attributes, head: Head::default() };
+        intake.commit_all(std::iter::from_fn(move || replay.next_item().transpose()), is_slow, route).await
+    }
+}
+
+pub(crate) async fn until_safe(receipt: Receipt) -> io::Result<()> {
+    timeout(WAIT_FOR_SAFETY, receipt.safe_soon()).await.map_err(|_| io::Error::other("the store is not working"))
 }
 
 struct Replay {
@@ -71,30 +77,30 @@ struct Replay {
     contents: Contents,
     files: VecDeque<Content>,
     attributes: Attributes,
+    head: Head,
 }
 
 impl Replay {
-    fn next_batch(&mut self) -> io::Result<Vec<Item>> {
-        let (mut items, mut size, mut head) = (Vec::new(), 0, Head::default());
-        while size < BATCH_BYTES && !self.packets.fill_buf()?.is_empty() {
-            head.read(&mut self.packets)?;
-            let mut item = Item::new();
-            head.attributes().for_each(|(name, value)| item.set(&name, value));
-            item.set_all(&self.attributes);
-            if !is_large(&head) {
-                item.write_content(|buffer| {
-                    buffer.resize(head.size() as usize, 0);
-                    self.packets.read_exact(buffer)
-                })?;
-            } else if let Some(file) = self.files.pop_front() {
-                item.set_content(file);
-            } else {
-                item.set_content(self.contents.copy((&mut self.packets).take(head.size()))?);
-            }
-            size += item.footprint();
-            items.push(item);
+    fn next_item(&mut self) -> io::Result<Option<Item>> {
+        let Self { packets, contents, files, attributes, head } = self;
+        if packets.fill_buf()?.is_empty() {
+            return Ok(None);
         }
-        Ok(items)
+        head.read(packets)?;
+        let mut item = Item::new();
+        head.attributes().for_each(|(name, value)| item.set(&name, value));
+        item.set_all(attributes);
+        if !is_large(head) {
+            item.write_content(|buffer| {
+                buffer.resize(head.size() as usize, 0);
+                packets.read_exact(buffer)
+            })?;
+        } else if let Some(file) = files.pop_front() {
+            item.set_content(file);
+        } else {
+            item.set_content(contents.copy(packets.take(head.size()))?);
+        }
+        Ok(Some(item))
     }
 }
 

@@ -10,13 +10,13 @@ use serde_json::Value;
 use weir_http::Method;
 use weir_http::client::{self, Body, Cancel, Request, Response};
 
-use super::Settings;
 use super::peers::Address;
+use super::{Keeper, Settings};
 use crate::beside::beside;
 use crate::decode::read_packets;
 use crate::encode::{Encoder, Sent};
-use crate::wire::{Code, Delivery, Framing};
-use crate::{BUFFER_SIZE, Inbox, Packets, invalid, rest};
+use crate::wire::{BadChecksum, Code, Delivery, Framing};
+use crate::{BUFFER_SIZE, Packets, invalid, rest};
 
 const LARGEST_REPLY: u64 = 1024 * 1024;
 
@@ -60,14 +60,9 @@ impl Api {
         Ok(Delivery { count, is_full: code.is_full_after_delivery("")? })
     }
 
-    /// One request both checks the checksum and drops the peer's copies, so the packets are kept before it.
-    pub async fn receive<I: Inbox>(
-        &self,
-        peer: &Address,
-        port: &str,
-        mut inbox: I,
-        keep: impl AsyncFnOnce(I) -> io::Result<()>,
-    ) -> io::Result<bool> {
+    /// One request both checks the checksum and drops the peer's copies, so the packets are set aside before it.
+    pub async fn receive(&self, peer: &Address, port: &str, keeper: &impl Keeper) -> io::Result<bool> {
+        let mut inbox = keeper.inbox();
         let transaction = self.begin(peer, "output", port).await?;
         let (caller, url) = (self.main.clone(), format!("{}/flow-files", transaction.url));
         let download = beside(move |_| {
@@ -80,11 +75,15 @@ impl Api {
             read_packets(&mut body, framing(&caller.settings), &mut inbox).map(|checksum| Some((inbox, checksum)))
         });
         let Some((inbox, checksum)) = self.extending(&transaction, download).await? else { return Ok(false) };
-        self.extending(&transaction, keep(inbox)).await?;
-        match self.end(&transaction, Code::CONFIRM, &format!("&checksum={checksum}")).await? {
+        let aside = self.extending(&transaction, keeper.set_aside(inbox, peer, port)).await?;
+        let verdict = self.end(&transaction, Code::CONFIRM, &format!("&checksum={checksum}")).await;
+        let verdict = verdict.and_then(|code| match code {
             Code::CONFIRM | Code::FINISHED => Ok(true),
             other => Err(other.refusal("")),
-        }
+        });
+        let cause = verdict.as_ref().err().and_then(io::Error::get_ref);
+        keeper.settle(aside, cause.is_some_and(|cause| cause.is::<BadChecksum>())).await?;
+        verdict
     }
 
     async fn begin(&self, peer: &Address, kind: &str, port: &str) -> io::Result<Transaction> {
@@ -137,6 +136,7 @@ impl Caller {
         let client = client::Client::new(client::Settings {
             tls: settings.tls.clone(),
             proxy: settings.proxy.clone(),
+            interface: settings.interface.clone(),
             connect_timeout: settings.timeout,
             read_timeout: settings.timeout,
             write_timeout: settings.timeout,

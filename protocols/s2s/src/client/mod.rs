@@ -43,6 +43,8 @@ pub struct Settings {
     pub limits: BatchLimits,
     pub tls: Tls,
     pub proxy: Option<Proxy>,
+    /// The network interface to connect through.
+    pub interface: Option<String>,
     /// How long a peer may be silent.
     pub timeout: Duration,
     /// How long a peer is left alone once it is full, and how long others are preferred once it has failed.
@@ -56,15 +58,28 @@ impl Settings {
         let millis = |duration: Duration| duration.as_millis() as u64;
         // NiFi reads all but the size as 32 bits.
         let small = |number: u64| number.min(i32::MAX as u64);
-        let numbers = [
-            ("REQUEST_EXPIRATION_MILLIS", "x-nifi-site-to-site-request-expiration", Some(small(millis(self.timeout)))),
-            ("BATCH_COUNT", "x-nifi-site-to-site-batch-count", count.map(|count| small(count as u64))),
-            ("BATCH_SIZE", "x-nifi-site-to-site-batch-size", size),
-            ("BATCH_DURATION", "x-nifi-site-to-site-batch-duration", duration.map(millis).map(small)),
-        ];
-        let numbers = numbers.into_iter().filter_map(|(name, header, value)| Some((name, header, value?.to_string())));
+        let limits = [count.map(|count| small(count as u64)), size, duration.map(millis).map(small)];
+        let expiration = ("REQUEST_EXPIRATION_MILLIS", "x-nifi-site-to-site-request-expiration");
+        let numbers =
+            BatchLimits::NAMES.into_iter().zip(limits).chain([(expiration, Some(small(millis(self.timeout))))]);
+        let numbers = numbers.filter_map(|((name, header), value)| Some((name, header, value?.to_string())));
         numbers.chain([("GZIP", crate::rest::COMPRESSION, self.compressed.to_string())])
     }
+}
+
+/// Where a client puts what it receives.
+#[allow(async_fn_in_trait, reason = "a client stays on one thread")]
+pub trait Keeper {
+    type Inbox: Inbox;
+    type Aside;
+
+    fn inbox(&self) -> Self::Inbox;
+    /// Takes a transaction whose checksum is right, and returns once it is safe.
+    async fn keep(&self, inbox: Self::Inbox, peer: &Address, port_id: &str) -> io::Result<()>;
+    /// Makes a transaction safe whose checksum is yet to be checked. Unless it is settled as damaged it must be kept,
+    /// even after a crash, because the peer may have dropped its copies.
+    async fn set_aside(&self, inbox: Self::Inbox, peer: &Address, port_id: &str) -> io::Result<Self::Aside>;
+    async fn settle(&self, aside: Self::Aside, is_damaged: bool) -> io::Result<()>;
 }
 
 pub struct Client {
@@ -105,21 +120,15 @@ impl Client {
     }
 
     /// Receives one transaction from a peer that has data, and returns whether one had. The peer is told to drop its
-    /// copies only after `keep`, which also gets the port's id, has succeeded.
-    pub async fn receive<I: Inbox>(
-        &mut self,
-        inbox: impl Fn() -> I,
-        keep: impl AsyncFn(I, &Address, &str) -> io::Result<()>,
-    ) -> io::Result<bool> {
+    /// copies only once they are safe with `keeper`.
+    pub async fn receive(&mut self, keeper: &impl Keeper) -> io::Result<bool> {
         self.refresh().await?;
         let Self { settings, api, port_id, peers, .. } = self;
         let mut failure = None;
         for peer in peers.in_turn(Direction::Receive) {
-            let address = peer.address.clone();
-            let keep = async |inbox| keep(inbox, &address, port_id).await;
             let outcome = match settings.transport {
-                Transport::Raw => raw::receive(settings, peer, port_id, inbox(), keep).await,
-                Transport::Http => api.receive(&address, port_id, inbox(), keep).await,
+                Transport::Raw => raw::receive(settings, peer, port_id, keeper).await,
+                Transport::Http => api.receive(&peer.address, port_id, keeper).await,
             };
             match outcome {
                 Ok(true) => return Ok(true),

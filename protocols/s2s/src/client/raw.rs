@@ -4,10 +4,10 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Settings;
 use super::peers::{Address, MOST_PEERS, Peer};
+use super::{Keeper, Settings};
 use crate::wire::{self, Code, Delivery, Wire};
-use crate::{BUFFER_SIZE, Inbox, Packets, random_id};
+use crate::{BUFFER_SIZE, Packets, random_id};
 
 pub async fn peers(settings: &Settings, address: &Address) -> io::Result<Vec<Peer>> {
     let mut wire = open(settings, address, None).await?;
@@ -33,20 +33,14 @@ pub async fn send(settings: &Settings, peer: &mut Peer, port: &str, packets: Arc
     Ok(delivery)
 }
 
-pub async fn receive<I: Inbox>(
-    settings: &Settings,
-    peer: &mut Peer,
-    port: &str,
-    inbox: I,
-    keep: impl AsyncFnOnce(I) -> io::Result<()>,
-) -> io::Result<bool> {
+pub async fn receive(settings: &Settings, peer: &mut Peer, port: &str, keeper: &impl Keeper) -> io::Result<bool> {
     let mut wire = connection(settings, peer, port).await?;
     let (code, text) = wire.put_text(wire::RECEIVE).code().await?;
     match code {
         Code::NO_MORE_DATA => {}
         Code::MORE_DATA => {
-            let received = wire.receive(inbox).await?;
-            keep(received.1).await?;
+            let received = wire.receive(keeper.inbox()).await?;
+            keeper.keep(received.1, &peer.address, port).await?;
             wire = received.0;
             wire.put_code(Code::FINISHED, "").flush().await?;
         }
@@ -74,9 +68,11 @@ async fn connection(settings: &Settings, peer: &mut Peer, port: &str) -> io::Res
 }
 
 async fn open(settings: &Settings, address: &Address, port: Option<&str>) -> io::Result<Wire> {
-    let Settings { tls, proxy, timeout, .. } = settings;
+    let Settings { tls, proxy, interface, timeout, .. } = settings;
     let tls = address.is_secure.then_some(tls);
-    let stream = weir_net::connect(&address.host, address.port, tls, proxy.as_ref(), *timeout).await?;
+    let stream =
+        weir_net::connect_from(interface.as_deref(), &address.host, address.port, tls, proxy.as_ref(), *timeout)
+            .await?;
     // Else the kernel takes megabytes at once, and on a slow link the wait for the checksum ends before they have left.
     let _ = socket2::SockRef::from(stream.socket()).set_tcp_notsent_lowat(BUFFER_SIZE as u32);
     let mut wire = Wire::new(stream, *timeout);

@@ -13,11 +13,12 @@ use weir_http::StatusCode;
 use weir_http::server::{Limits, Request, RequestBody, Response};
 use weir_net::{Listener, PeerNames};
 
+use super::download::Download;
 use super::{Destination, MOST_CONNECTIONS, Origin, Port, Server, host_and_port};
 use crate::beside::{Waiter, beside};
 use crate::decode::read_packets;
 use crate::wire::{Code, Framing};
-use crate::{random_id, rest};
+use crate::{BatchLimits, random_id, rest};
 
 const TIME_TO_LIVE: Duration = Duration::from_secs(30);
 const MOST_TRANSACTIONS: usize = 256;
@@ -49,6 +50,7 @@ struct Transaction<'a, I> {
     owner: Option<Rc<PeerNames>>,
     touched: Cell<Instant>,
     received: Cell<Option<I>>,
+    download: RefCell<Option<Download<'a>>>,
 }
 
 impl<'a, D: Destination> Api<'a, D> {
@@ -63,32 +65,42 @@ impl<'a, D: Destination> Api<'a, D> {
         match (request.method.clone().as_str(), &path[..]) {
             ("GET", ["nifi-api", "site-to-site"]) => Ok(self.describe()),
             ("GET", ["nifi-api", "site-to-site", "peers"]) => Ok(self.peers(&request)),
-            (method, ["nifi-api", "data-transfer", "input-ports", port, "transactions", rest @ ..]) => {
-                match (method, rest) {
-                    ("POST", []) => self.begin(port, &request),
-                    ("POST", [id, "flow-files"]) => Ok(self.upload(&*self.find(id, &request)?, request).await),
-                    ("PUT", [id]) => self.find(id, &request).map(|_| result(StatusCode::OK, Code::CONTINUE)),
-                    ("DELETE", [id]) => self.end(id, &request).await,
-                    _ => Ok(Response::new(StatusCode::METHOD_NOT_ALLOWED, "")),
+            (
+                method,
+                ["nifi-api", "data-transfer", kind @ ("input-ports" | "output-ports"), port, "transactions", rest @ ..],
+            ) => match (method, rest) {
+                ("POST", []) => self.begin(port, *kind == "output-ports", &request),
+                ("POST" | "GET", [id, "flow-files"]) => {
+                    let transaction = self.find(id, &request)?;
+                    Ok(match (method, transaction.port.is_output) {
+                        ("POST", false) => self.upload(&transaction, request).await,
+                        ("GET", true) => self.download(id, &transaction, &request).await,
+                        _ => Response::new(StatusCode::METHOD_NOT_ALLOWED, ""),
+                    })
                 }
-            }
-            _ => Ok(Response::new(StatusCode::NOT_FOUND, "only site-to-site input ports are served here")),
+                ("PUT", [id]) => self.find(id, &request).map(|_| result(StatusCode::OK, Code::CONTINUE)),
+                ("DELETE", [id]) => self.end(id, &request).await,
+                _ => Ok(Response::new(StatusCode::METHOD_NOT_ALLOWED, "")),
+            },
+            _ => Ok(Response::new(StatusCode::NOT_FOUND, "only site-to-site is served here")),
         }
     }
 
     fn describe(&self) -> Response {
         let site = &self.server.site;
         let port = |port: &Port| json!({ "id": port.id, "name": port.name, "comments": "", "state": "RUNNING" });
+        let [inputs, outputs]: [Vec<_>; 2] =
+            [false, true].map(|is_output| site.ports.iter().filter(|it| it.is_output == is_output).map(port).collect());
         let mut controller = json!({
             "id": site.id,
             "instanceId": site.id,
             "name": site.name,
             "siteToSiteSecure": site.is_secure,
             "remoteSiteHttpListeningPort": self.http_port,
-            "inputPorts": site.ports.iter().map(port).collect::<Vec<_>>(),
-            "inputPortCount": site.ports.len(),
-            "outputPorts": [],
-            "outputPortCount": 0,
+            "inputPorts": inputs,
+            "inputPortCount": inputs.len(),
+            "outputPorts": outputs,
+            "outputPortCount": outputs.len(),
         });
         if let Some(port) = self.raw_port {
             controller["remoteSiteListeningPort"] = port.into();
@@ -103,8 +115,9 @@ impl<'a, D: Destination> Api<'a, D> {
         reply(StatusCode::OK, &json!({ "peers": [peer] }))
     }
 
-    fn begin(&self, port: &str, request: &Request) -> Result<Response, Code> {
-        let port = self.server.open_port(port)?;
+    fn begin(&self, port: &str, is_output: bool, request: &Request) -> Result<Response, Code> {
+        let port =
+            Some(self.server.open_port(port)?).filter(|it| it.is_output == is_output).ok_or(Code::UNKNOWN_PORT)?;
         let mut open = self.open.borrow_mut();
         if open.len() >= MOST_TRANSACTIONS {
             return Err(Code::FULL);
@@ -113,7 +126,7 @@ impl<'a, D: Destination> Api<'a, D> {
         let scheme = if self.server.site.is_secure { "https" } else { "http" };
         let location = format!("{scheme}://{}{}/{id}", authority(request), request.uri.path().trim_end_matches('/'));
         let (owner, touched) = (request.names.clone(), Instant::now().into());
-        open.insert(id, Rc::new(Transaction { port, owner, touched, received: Cell::new(None) }));
+        open.insert(id, Rc::new(Transaction { port, owner, touched, received: None.into(), download: None.into() }));
         self.has_begun.notify_one();
         let response = result(StatusCode::CREATED, Code::PROPERTIES_OK);
         Ok(response.with("location", &location).with("x-location-uri-intent", "transaction-url"))
@@ -127,15 +140,15 @@ impl<'a, D: Destination> Api<'a, D> {
     }
 
     async fn upload(&self, transaction: &Transaction<'_, D::Inbox>, request: Request) -> Response {
-        let Request { headers, body, peer, .. } = request;
-        let compressed = headers.get(rest::COMPRESSION).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        let framing = framing(&request);
+        let Request { body, peer, .. } = request;
         let mut inbox = self.server.destination.inbox();
         transaction.received.set(None);
         let read = async {
             let _turn = self.server.turn_to_read().await?;
             beside(move |waiter| {
                 let mut body = BodyReader { body, waiter, chunk: Bytes::new() };
-                read_packets(&mut body, Framing { compressed, has_codes: false }, &mut inbox).map(|sum| (inbox, sum))
+                read_packets(&mut body, framing, &mut inbox).map(|sum| (inbox, sum))
             })
             .await
         };
@@ -149,12 +162,24 @@ impl<'a, D: Destination> Api<'a, D> {
         }
     }
 
+    async fn download(&self, id: &str, transaction: &Transaction<'a, D::Inbox>, request: &Request) -> Response {
+        let limits = BatchLimits::asked_for(BatchLimits::NAMES.map(|(_, header)| request.headers.get(header)));
+        transaction.download.take();
+        let Some(offer) = self.server.destination.offer(limits).await else {
+            // Clients do not end a transaction without data.
+            self.open.borrow_mut().remove(id);
+            return Response::new(StatusCode::OK, "");
+        };
+        let (download, body) = Download::start(offer, framing(request), limits);
+        transaction.download.replace(Some(download));
+        Response::streamed(StatusCode::ACCEPTED, body).with("content-type", "application/octet-stream")
+    }
+
     async fn end(&self, id: &str, request: &Request) -> Result<Response, Code> {
         let transaction = self.find(id, request)?;
         self.open.borrow_mut().remove(id);
-        let mut query = request.uri.query().unwrap_or_default().split('&');
-        let code = query.find_map(|pair| pair.strip_prefix("responseCode=")?.parse().ok()).map(Code);
-        match code {
+        let parameter = |start| request.uri.query()?.split('&').find_map(|pair| pair.strip_prefix(start));
+        match parameter("responseCode=").and_then(|code| code.parse().ok()).map(Code) {
             Some(Code::CONFIRM) => {}
             Some(Code::CANCEL) => return Ok(result(StatusCode::OK, Code::CANCEL)),
             Some(Code::BAD_CHECKSUM) => {
@@ -162,6 +187,13 @@ impl<'a, D: Destination> Api<'a, D> {
                 return Ok(result(StatusCode::OK, Code::CANCEL));
             }
             _ => return Ok(Response::new(StatusCode::BAD_REQUEST, "responseCode must be 12, 15 or 19")),
+        }
+        if let Some(download) = transaction.download.take() {
+            if download.confirm(parameter("checksum=").and_then(|checksum| checksum.parse().ok())) {
+                return Ok(result(StatusCode::OK, Code::CONFIRM));
+            }
+            self.server.report_failure(request.peer, &Code::BAD_CHECKSUM.refusal(""));
+            return Ok(result(StatusCode::BAD_REQUEST, Code::BAD_CHECKSUM));
         }
         let inbox = transaction.received.take().ok_or(Code::ABORT)?;
         let origin = Origin { port: transaction.port, peer: request.peer, names: request.names.as_deref() };
@@ -177,17 +209,25 @@ impl<'a, D: Destination> Api<'a, D> {
         Response::new(if is_bad { StatusCode::BAD_REQUEST } else { StatusCode::SERVICE_UNAVAILABLE }, error.to_string())
     }
 
-    /// Rolls back what clients have left. One that is still uploading has not, whether or not it says so.
+    /// Rolls back what clients have left. One that is still moving data has not, whether or not it says so.
     async fn expire(&self) {
         loop {
             self.has_begun.notified().await;
             while !self.open.borrow().is_empty() {
                 tokio::time::sleep(TIME_TO_LIVE / 2).await;
                 let mut open = self.open.borrow_mut();
+                let downloading =
+                    open.values().filter(|it| it.download.borrow().as_ref().is_some_and(Download::is_moving));
+                downloading.for_each(|it| it.touched.set(Instant::now()));
                 open.retain(|_, it| Rc::strong_count(it) > 1 || it.touched.get().elapsed() < TIME_TO_LIVE);
             }
         }
     }
+}
+
+fn framing(request: &Request) -> Framing {
+    let compressed = request.headers.get(rest::COMPRESSION).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    Framing { compressed, has_codes: false }
 }
 
 fn authority(request: &Request) -> &str {

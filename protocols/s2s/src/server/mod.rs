@@ -1,20 +1,22 @@
-//! A site with input ports, to which NiFi's and MiNiFi's clients can send.
+//! A site to which NiFi's and MiNiFi's clients can send, and from which they can receive.
 
+mod download;
 mod http;
 mod raw;
 
 use std::fmt::Display;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use weir_net::{Listener, PeerNames};
 
-use crate::Inbox;
 use crate::beside::within;
 use crate::wire::Code;
+use crate::{BatchLimits, Inbox, Packets};
 
 /// For each transport.
 const MOST_CONNECTIONS: usize = 256;
@@ -24,6 +26,14 @@ const MOST_READERS: usize = 16;
 pub struct Port {
     pub id: String,
     pub name: String,
+    pub is_output: bool,
+}
+
+/// Packets that are lent to one transaction. Those that are not delivered go back when it is dropped.
+pub trait Offer {
+    fn packets(&self) -> Arc<dyn Packets>;
+    /// The client has the first `count`.
+    fn delivered(self: Box<Self>, count: usize);
 }
 
 /// Who sent a transaction, and to which port.
@@ -33,7 +43,7 @@ pub struct Origin<'a> {
     pub names: Option<&'a PeerNames>,
 }
 
-/// Where the server puts what it receives.
+/// Where the server puts what it receives, and finds what it sends.
 #[allow(async_fn_in_trait, reason = "the server stays on one thread")]
 pub trait Destination {
     type Inbox: Inbox;
@@ -44,6 +54,10 @@ pub trait Destination {
     fn inbox(&self) -> Self::Inbox;
     /// Takes a confirmed transaction, and returns once it is safe.
     async fn keep(&self, inbox: Self::Inbox, origin: Origin<'_>) -> io::Result<()>;
+    /// What waits for a client of the output port, if anything does.
+    async fn offer(&self, _limits: BatchLimits) -> Option<Box<dyn Offer + '_>> {
+        None
+    }
     fn report(&self, fault: &dyn Display);
 }
 
@@ -100,7 +114,7 @@ impl<D: Destination> Server<'_, D> {
             self.destination.report(&format_args!("a client asked for the unknown port {id:.64?}"));
             return Err(Code::UNKNOWN_PORT);
         };
-        if self.destination.is_full() { Err(Code::FULL) } else { Ok(port) }
+        if !port.is_output && self.destination.is_full() { Err(Code::FULL) } else { Ok(port) }
     }
 
     async fn turn_to_read(&self) -> io::Result<SemaphorePermit<'_>> {
@@ -119,7 +133,7 @@ impl<D: Destination> Server<'_, D> {
     }
 
     fn report_failure(&self, peer: SocketAddr, error: &io::Error) {
-        self.destination.report(&format_args!("a transaction from {} failed: {error}", peer.ip()));
+        self.destination.report(&format_args!("a transaction with {} failed: {error}", peer.ip()));
     }
 }
 

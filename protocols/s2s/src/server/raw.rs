@@ -6,8 +6,8 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use weir_net::{Incoming, Listener, PeerNames};
 
 use super::{Destination, MOST_CONNECTIONS, Origin, Port, Server, host_and_port};
-use crate::invalid;
 use crate::wire::{self, Code, Wire};
+use crate::{BatchLimits, invalid};
 
 const MOST_PROPERTIES: usize = 64;
 
@@ -37,7 +37,7 @@ async fn converse(server: &Server<'_, impl Destination>, incoming: Incoming) -> 
     let stream = server.unless_stopping(incoming.establish()).await?;
     let (names, local) = (stream.peer_names(), stream.socket().local_addr()?);
     let mut wire = Wire::new(stream, server.site.timeout);
-    let (url, port) = server.unless_stopping(handshake(server, &mut wire, names.as_ref())).await?;
+    let Greeting { url, port, limits } = server.unless_stopping(handshake(server, &mut wire, names.as_ref())).await?;
     loop {
         let request = server.unless_stopping(next_request(server, &mut wire)).await?;
         match (request.as_str(), port) {
@@ -50,13 +50,14 @@ async fn converse(server: &Server<'_, impl Destination>, incoming: Incoming) -> 
             }
             // There is no reply to this request. The client will hear why in its next handshake.
             (wire::SEND, Some(_)) if server.destination.is_full() => return Ok(()),
-            (wire::SEND, Some(port)) => match take(server, wire, Origin { port, peer, names: names.as_ref() }).await {
-                Ok(used) => wire = used,
-                Err(error) => {
-                    server.report_failure(peer, &error);
-                    return Ok(());
-                }
-            },
+            (wire::SEND | wire::RECEIVE, Some(port)) if port.is_output == (request == wire::RECEIVE) => {
+                let outcome = match port.is_output {
+                    false => take(server, wire, Origin { port, peer, names: names.as_ref() }).await,
+                    true => give(server, wire, limits).await,
+                };
+                let Ok(used) = outcome.inspect_err(|error| server.report_failure(peer, error)) else { return Ok(()) };
+                wire = used;
+            }
             (other, _) => return Err(invalid(format_args!("the request {other:.64?} is not served"))),
         }
     }
@@ -81,28 +82,51 @@ async fn take(server: &Server<'_, impl Destination>, wire: Wire, origin: Origin<
     Ok(wire)
 }
 
-/// Returns the URL under which the client knows us, and the port unless it only wants the list of peers.
+async fn give(server: &Server<'_, impl Destination>, mut wire: Wire, limits: BatchLimits) -> io::Result<Wire> {
+    let Some(offer) = server.destination.offer(limits).await else {
+        wire.put_code(Code::NO_MORE_DATA, "");
+        return Ok(wire);
+    };
+    wire.put_code(Code::MORE_DATA, "");
+    let (wire, delivery) = server.unless_stopping(wire.send(offer.packets(), limits)).await?;
+    offer.delivered(delivery.count);
+    Ok(wire)
+}
+
+struct Greeting<'a> {
+    /// The URL under which the client knows us.
+    url: String,
+    /// Absent if it only wants the list of peers.
+    port: Option<&'a Port>,
+    limits: BatchLimits,
+}
+
 async fn handshake<'a>(
     server: &'a Server<'_, impl Destination>,
     wire: &mut Wire,
     names: Option<&PeerNames>,
-) -> io::Result<(String, Option<&'a Port>)> {
+) -> io::Result<Greeting<'a>> {
     if wire.array().await? != wire::MAGIC {
         return Err(invalid("the client does not speak RAW site-to-site, or only one side uses TLS"));
     }
     wire.agree(&wire::PROTOCOL).await?;
     let (_connection_id, url) = (wire.text().await?, wire.text().await?);
-    let mut port_id = None;
+    let (mut port_id, mut limits) = (None, [None, None, None]);
     for _ in 0..wire.count(MOST_PROPERTIES, "the number of properties").await? {
         let (name, value) = (wire.text().await?, wire.text().await?);
         match name.as_str() {
             "GZIP" => wire.compressed = value.eq_ignore_ascii_case("true"),
             "PORT_IDENTIFIER" => port_id = Some(value),
-            // The others limit what a server sends, or ask for a time-out, which is ours to set.
-            _ => {}
+            // A client also asks for a time-out, which is ours to set.
+            other => {
+                if let Some(index) = BatchLimits::NAMES.iter().position(|&(name, _)| name == other) {
+                    limits[index] = Some(value);
+                }
+            }
         }
     }
     let port = server.authorize(names).and_then(|()| port_id.map(|id| server.open_port(&id)).transpose());
     wire.put_code(port.err().unwrap_or(Code::PROPERTIES_OK), "the certificate is not allowed").flush().await?;
-    Ok((url, port.map_err(|code| code.refusal(""))?))
+    let limits = BatchLimits::asked_for(limits.each_ref().map(Option::as_deref));
+    Ok(Greeting { url, port: port.map_err(|code| code.refusal(""))?, limits })
 }

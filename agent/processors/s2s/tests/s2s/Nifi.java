@@ -43,21 +43,48 @@ public class Nifi {
     static Object answer(String[] words) throws Exception {
         Site site = SITES.get(words[1]);
         switch (words[0]) {
-            case "send" -> send(words[1], words[2], Boolean.parseBoolean(words[3]), tls(words[4]), words[5]);
+            case "send" -> send(client(words[1], "input", words[2], words[3], words[4]), words[5]);
+            case "receive" -> { return receive(client(words[1], "out", words[2], words[3], words[4]), words[5]); }
             case "site" -> SITES.put(words[1], new Site(Integer.parseInt(words[1]), Integer.parseInt(words[2]), tls(words[3])));
             case "peers" -> site.advertise(words[2], words[3]);
             case "offer" -> Arrays.stream(words[2].split(",")).forEach(size -> site.offered.add(Item.of(size)));
             case "fill" -> site.isFull = true;
             case "offered" -> { return site.offered.size(); }
+            case "batches" -> { return site.batches; }
             case "taken" -> { return String.join(",", site.taken); }
             default -> throw new IllegalArgumentException(words[0]);
         }
         return "ok";
     }
 
-    static void send(String url, String transport, boolean compress, SSLContext tls, String sizes) throws IOException {
-        var builder = new SiteToSiteClient.Builder().url(url).portName("input").useCompression(compress).sslContext(tls);
-        try (var client = builder.transportProtocol(SiteToSiteTransportProtocol.valueOf(transport)).build()) {
+    static SiteToSiteClient.Builder client(String url, String port, String transport, String compress, String keys) throws Exception {
+        var builder = new SiteToSiteClient.Builder().url(url).portName(port).sslContext(tls(keys));
+        return builder.useCompression(Boolean.parseBoolean(compress)).transportProtocol(SiteToSiteTransportProtocol.valueOf(transport));
+    }
+
+    /** Takes transactions of at most `count` items until one is empty. */
+    static String receive(SiteToSiteClient.Builder builder, String count) throws IOException {
+        var batches = new StringJoiner(";");
+        try (var client = builder.requestBatchCount(Integer.parseInt(count)).build()) {
+            while (true) {
+                var sizes = new StringJoiner(",");
+                Transaction transaction = client.createTransaction(TransferDirection.RECEIVE);
+                for (DataPacket packet; (packet = transaction.receive()) != null; ) {
+                    Item item = new Item();
+                    item.attributes.putAll(packet.getAttributes());
+                    item.content = packet.getData().readAllBytes();
+                    sizes.add(item.verdict());
+                }
+                transaction.confirm();
+                transaction.complete();
+                if (sizes.length() == 0) return batches.toString();
+                batches.add(sizes.toString());
+            }
+        }
+    }
+
+    static void send(SiteToSiteClient.Builder builder, String sizes) throws IOException {
+        try (var client = builder.build()) {
             for (String batch : sizes.split(";")) {
                 Transaction transaction = client.createTransaction(TransferDirection.SEND);
                 for (String size : batch.split(",")) {
@@ -125,6 +152,7 @@ public class Nifi {
     static class Site {
         final List<Item> offered = new CopyOnWriteArrayList<>();
         final List<String> taken = new CopyOnWriteArrayList<>();
+        final List<Integer> batches = new CopyOnWriteArrayList<>();
         final boolean isSecure;
         volatile boolean isFull;
         volatile List<Integer> httpPeers, rawPeers;
@@ -228,8 +256,10 @@ public class Nifi {
             var output = new ByteArrayOutputStream();
             var link = new HttpServerCommunicationsSession(exchange.getRequestBody(), output, id, null);
             link.putHandshakeParam(HandshakeProperty.PORT_IDENTIFIER, portId);
-            Map.of(HandshakeProperty.GZIP, "use-compression", HandshakeProperty.BATCH_COUNT, "batch-count").forEach(
-                (name, header) -> link.putHandshakeParam(name, exchange.getRequestHeaders().getFirst("x-nifi-site-to-site-" + header)));
+            Map.of(HandshakeProperty.GZIP, "use-compression", HandshakeProperty.BATCH_COUNT, "batch-count",
+                HandshakeProperty.BATCH_SIZE, "batch-size").forEach(
+                (name, header) -> exchange.getRequestHeaders().getOrDefault("x-nifi-site-to-site-" + header, List.of())
+                    .forEach(value -> link.putHandshakeParam(name, value)));
             var protocol = new StandardHttpFlowFileServerProtocol(new StandardVersionNegotiator(5), PROPERTIES);
             protocol.setRootProcessGroup(root);
             Peer peer = peer(link);
@@ -278,6 +308,7 @@ public class Nifi {
                     case "getProvenanceReporter" -> { return stub(ProvenanceReporter.class, (reporter, event, facts) -> null); }
                     case "commit", "commitAsync" -> {
                         taken.addAll(created.stream().map(Item::verdict).toList());
+                        batches.add(items.size());
                         offered.removeAll(items.values());
                         if (with != null) ((Runnable) with[0]).run();
                     }

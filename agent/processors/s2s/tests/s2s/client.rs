@@ -1,7 +1,9 @@
 //! PutSiteToSite and GetSiteToSite against NiFi's server classes.
 
 use std::net::TcpListener;
+use std::sync::mpsc;
 
+use weir_http::testing::{FakeServer, reply};
 use weir_net::testing::Daemon;
 use weir_rig::free_port;
 
@@ -125,4 +127,54 @@ Connections:
     );
     let agent = weir_testkit::Running::flow(&flow, weir_processors_s2s::COMPONENTS);
     agent.wait_until("the items are back", |_| ["1,2", "2,1"].contains(&site.taken().as_str()));
+}
+
+#[test]
+fn a_transaction_ends_at_each_batch_limit() {
+    for transport in TRANSPORTS {
+        for (limit, value) in [("batch_count", "2"), ("batch_size", "15 B")] {
+            let (site, items) = (Site::start(false), "10,10,10,10,10");
+            let batches = || crate::nifi::ask(&format!("batches {}", site.http));
+            site.tell("offer", items);
+            let receiver = get(&site.url, transport).set(limit, value).start();
+            receiver.wait_until("the site has dropped its copies", |_| site.has_nothing_to_offer());
+            receiver.stop();
+            assert_eq!(batches(), "[2, 2, 1]", "{transport} {limit}");
+
+            with_items(put(&site.url, transport).set(limit, value), items).start().wait_for("success", 5);
+            assert!(site.taken() == items && !batches().contains(['3', '4', '5']), "{transport} {}", batches());
+        }
+    }
+}
+
+#[test]
+fn connects_through_the_named_interface() {
+    for transport in TRANSPORTS {
+        let site = Site::start(false);
+        let sender = |name| with_items(put(&site.url, transport).set("local_network_interface", name), "4").start();
+        sender("absent0").wait_for_fault(r#"network interface "absent0""#);
+        sender("lo").wait_for("success", 1);
+        assert_eq!(site.taken(), "4");
+    }
+}
+
+#[test]
+fn a_transaction_that_awaits_its_verdict_stays_out_of_the_flow_and_outlasts_a_power_cut() {
+    let ((hang_up, hung_up), mut packets) = (mpsc::channel::<()>(), Some("\0\0\0\0\0\0\0\0\0\0\0\x02hi"));
+    let site = FakeServer::start(move |heard| match heard.line.split_once(' ').unwrap() {
+        ("DELETE", _) => hung_up.recv().map(|()| String::new()).unwrap_or_default(),
+        ("POST", _) => reply(201, &["Location: /t"], ""),
+        (_, path) if path.ends_with("flow-files") => reply(202, &[], packets.take().unwrap_or_default()),
+        _ => {
+            let port = heard.headers.get("Host").unwrap().rsplit(':').next().unwrap();
+            let site = r#""controller": {"siteToSiteSecure": false, "remoteSiteHttpListeningPort": 1}"#;
+            reply(200, &[], &format!(r#"{{{site}, "peers": [{{"hostname": "127.0.0.1", "port": {port}}}]}}"#))
+        }
+    });
+    let mut agent = get(&site.url, "HTTP").set("port", PORT_ID).start();
+    agent.wait_until("it asks for the verdict", |_| site.heard().iter().any(|it| it.line.starts_with("DELETE")));
+    assert_eq!(agent.status().ledger.accepted, 0);
+    agent.crash();
+    drop(hang_up);
+    assert_eq!(agent.wait_for("success", 1).texts("success"), ["hi"]);
 }

@@ -6,6 +6,8 @@ use crate::nifi::Site;
 use crate::relay::{Fault, Relay};
 use crate::support::*;
 
+const OUTPUT_ID: &str = "99999999-2222-3333-4444-555555555555";
+
 /// Runs `transfer` with the link cut at each message in turn, from discovery to the last word. It is given three new
 /// items, and returns all that have arrived.
 fn cut_everywhere(relay: &Relay, mut transfer: impl FnMut(&str) -> String) {
@@ -30,8 +32,7 @@ fn site_behind(relay: &Relay) -> (Site, String) {
     (site, url(http, false))
 }
 
-fn listener_behind(relay: &Relay, transport: &str) -> (Listening, String) {
-    let listening = listen(|rig| rig.set("Input Ports", crate::nifi::PORT_ID));
+fn behind(relay: &Relay, transport: &str, listening: Listening) -> (Listening, String) {
     if transport == "HTTP" {
         let url = url(relay.to(listening.http), false);
         return (listening, url);
@@ -72,11 +73,13 @@ fn sending_to_nifi() {
 
 #[test]
 fn receiving_from_nifi() {
-    for (transport, after_damage) in [("RAW", "50,60"), ("HTTP", "damaged,60,50,60")] {
+    for transport in TRANSPORTS {
         let relay = Relay::default();
         let (site, url) = site_behind(&relay);
-        relay.arm(Fault::Damage);
-        assert_eq!((receive(&site, &url, transport, "50,60").as_str(), relay.has_struck()), (after_damage, true));
+        for items in ["50,60", "50,600000"] {
+            relay.arm(Fault::Damage);
+            assert_eq!((receive(&site, &url, transport, items).as_str(), relay.has_struck()), (items, true));
+        }
         cut_everywhere(&relay, |items| receive(&site, &url, transport, items));
     }
 }
@@ -85,7 +88,8 @@ fn receiving_from_nifi() {
 fn listening() {
     for transport in TRANSPORTS {
         let relay = Relay::default();
-        let (mut listening, url) = listener_behind(&relay, transport);
+        let (mut listening, url) =
+            behind(&relay, transport, listen(|rig| rig.set("Input Ports", crate::nifi::PORT_ID)));
         relay.arm(Fault::Damage);
         send(&url, transport, "50,60");
         assert_eq!((relay.has_struck(), sizes(&listening.agent.settle()).as_str()), (true, "50,60"));
@@ -93,5 +97,29 @@ fn listening() {
             send(&url, transport, items);
             sizes(&listening.agent.settle())
         });
+    }
+}
+
+#[test]
+fn serving_an_output_port() {
+    for transport in TRANSPORTS {
+        let relay = Relay::default();
+        let (listening, url) = behind(&relay, transport, listen(|rig| rig.set("Output Port", OUTPUT_ID).connected()));
+        let mut served = 0;
+        let mut transfer = |items: &str| {
+            items.split(',').for_each(|size| feed(&listening.agent, size));
+            served += items.split(',').count();
+            let agent = get(&url, transport).set("port", OUTPUT_ID).start();
+            listening.agent.wait_for("sent", served);
+            let has_all = |arrived: String| items.split(',').all(|item| arrived.split(',').any(|size| size == item));
+            agent.wait_until("the items are through", |agent| has_all(sizes(&agent.outputs())));
+            sizes(&agent.stop())
+        };
+        relay.arm(Fault::Damage);
+        assert_eq!((transfer("50,60").as_str(), relay.has_struck()), ("50,60", true));
+        // Over HTTP, what is cut off comes back only when its transaction expires.
+        if transport == "RAW" {
+            cut_everywhere(&relay, transfer);
+        }
     }
 }
