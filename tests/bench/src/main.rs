@@ -6,6 +6,7 @@ mod large_csv;
 mod receiver;
 mod records;
 mod report;
+mod s2s;
 mod tally;
 mod workloads;
 
@@ -55,7 +56,7 @@ struct Options {
     /// Run only the cases of `records` whose names contain this; may be repeated
     #[arg(long, value_name = "TEXT")]
     case: Vec<String>,
-    /// How long NiFi repeats each case of `records`; its best stretch counts
+    /// How long NiFi repeats each case of `records`, or each stretch of `s2s`; its best stretch counts
     #[arg(long, value_name = "SECONDS", default_value_t = 1.5)]
     nifi_seconds: f64,
     /// Start an HBase, and time PutHBaseCell in `records` too
@@ -88,7 +89,7 @@ fn main() -> ExitCode {
 
     let mut table = String::new();
     let mut weir_lost_events = false;
-    for workload in workloads.iter().filter(|&&workload| workload != Workload::Records) {
+    for workload in workloads.iter().filter(|workload| !matches!(workload, Workload::Records | Workload::S2s)) {
         let name = workload.to_possible_value().expect("every workload has a name").get_name().to_owned();
         let run = workload.prepare(&options);
         let mut runs = Vec::new();
@@ -110,6 +111,9 @@ fn main() -> ExitCode {
         let (table, is_sound) = records::run(&options);
         print!("{table}");
         weir_lost_events |= !is_sound;
+    }
+    if workloads.contains(&Workload::S2s) && agents.contains(&Agent::Weir) {
+        print!("{}", s2s::run(&options));
     }
     if weir_lost_events { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

@@ -43,13 +43,15 @@ pub enum Workload {
     LargeCsv,
     /// Every reader, writer, lookup service and record processor, beside NiFi's own
     Records,
+    /// Send 2M FlowFiles of 200 B by site-to-site, beside NiFi's Java client
+    S2s,
 }
 
 impl Workload {
     pub fn agents(self) -> &'static [Agent] {
         match self {
             Self::Syslog => &[Agent::Weir, Agent::FluentBit, Agent::Rsyslog],
-            Self::LargeFile | Self::LargeCsv | Self::Records => &[Agent::Weir],
+            Self::LargeFile | Self::LargeCsv | Self::Records | Self::S2s => &[Agent::Weir],
             _ => &[Agent::Weir, Agent::FluentBit],
         }
     }
@@ -77,7 +79,7 @@ impl Workload {
                 let csv = LargeCsv::generate(seed, scaled(1_000_000_000), &options.dir);
                 Box::new(move |trial| csv.run(&trial))
             }
-            Self::Records => unreachable!("it has a table of its own"),
+            Self::Records | Self::S2s => unreachable!("it has a table of its own"),
             Self::Mqtt => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 1000)),
             Self::MqttStock => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 20)),
             Self::Outage => with(Input::access_log(seed, scaled(1_000_000)), outage),
