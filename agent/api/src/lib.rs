@@ -28,7 +28,7 @@ pub use id::ItemId;
 pub use intake::{Intake, Receipt};
 pub use item::{Item, WHOLE_CONTENT_LIMIT};
 pub use parts::Parts;
-pub use property::{Charset, Dynamic, Expr, Property, Secret, Service, Size, parse_choice};
+pub use property::{Charset, Dynamic, Expr, Program, Property, Secret, Service, Size, parse_choice};
 pub use session::{Held, Session};
 pub use setup::{Build, Properties, Provide, Setup};
 pub use shapes::{Listener, Progress, Sink, Source, Splitter, Task, Transform, Worker, blocking};
@@ -36,6 +36,7 @@ pub use state::State;
 pub use weir_expr::{NoAttributes, Regex, Subject};
 pub use weir_flow::{Dialect, normalize};
 pub use weir_macros::{Choice, Processor, Properties, Service};
+pub use weir_policy as policy;
 
 /// All that most processors need.
 pub mod prelude {

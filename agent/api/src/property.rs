@@ -45,7 +45,13 @@ macro_rules! property {
 }
 
 property!(Text, String => |text| Ok(text.to_owned()));
-property!(Path, PathBuf => |text| Ok(text.into()));
+property!(Path, PathBuf => |text| {
+    let allowed = weir_policy::check(text.as_ref(), weir_policy::Access::Tls);
+    allowed.map(|()| text.into()).map_err(|refusal| refusal.to_string())
+});
+property!(Text, Program => |text| {
+    weir_policy::check_programs().map(|()| Program(text.to_owned())).map_err(|refusal| refusal.to_string())
+});
 property!(Duration, Duration => |text| weir_flow::parse_duration(text));
 property!(Size, Size => |text| weir_flow::parse_size(text).map(Size));
 property!(Regex, Regex => |text| Regex::new(text).map_err(|error| error.to_string()));
@@ -92,6 +98,10 @@ impl<T: Property> Property for Vec<T> {
         Some(Vec::new())
     }
 }
+
+/// A command to run. A managed agent refuses a flow that gives one, unless its policy allows programs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program(pub String);
 
 /// A number of bytes, written like `10 MB`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,20 +1,19 @@
 //! A running agent: the store, its keeper, and the actors of one plan.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use actix::{Actor, Addr, Arbiter, System};
-use tokio::sync::{mpsc, oneshot};
-use tokio_util::sync::CancellationToken;
+use actix::System;
+use tokio::sync::oneshot;
 use weir_api::Item;
 use weir_store::{Disk, Options, Store};
 
 use crate::Error;
-use crate::actor::{ProcessorActor, StopWithin};
-use crate::host::TaskHost;
+use crate::crew::Crew;
 use crate::keeper::{Keeper, Request, Shared};
-use crate::kernel::{Kernel, TaskId};
+use crate::kernel::Kernel;
 use crate::plan::Plan;
 use crate::status::Status;
 
@@ -34,7 +33,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     result
 }
 
-fn runtime() -> tokio::runtime::Runtime {
+pub fn runtime() -> tokio::runtime::Runtime {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     builder.enable_all().max_blocking_threads(BLOCKING_THREADS).thread_name(BLOCKING_THREAD_NAME);
     builder.build().expect("the system has the few descriptors that a runtime needs")
@@ -44,22 +43,13 @@ fn runtime() -> tokio::runtime::Runtime {
 pub struct Agent {
     shared: Arc<Shared>,
     keeper: Option<JoinHandle<()>>,
-    flow: Flow,
+    crew: Crew,
     tidy: tokio::task::JoinHandle<()>,
 }
 
 /// A view of a running agent, for any thread.
 #[derive(Clone)]
 pub struct Monitor(Arc<Shared>);
-
-/// The actors of one plan.
-struct Flow {
-    actors: Vec<Addr<ProcessorActor>>,
-    arbiters: Vec<Arbiter>,
-    stopping: CancellationToken,
-    stop_timeout: Duration,
-    alive: mpsc::Receiver<()>,
-}
 
 impl Agent {
     /// Opens the store and starts the plan. Call it inside [`block_on`].
@@ -77,13 +67,23 @@ impl Agent {
             }
         })?;
         let tidy = tokio::task::spawn_local(release_buffers_when_idle(Arc::clone(&shared)));
-        Ok(Self { flow: Flow::start(&shared, plan), shared, keeper: Some(keeper), tidy })
+        Ok(Self { crew: Crew::start(&shared, plan), shared, keeper: Some(keeper), tidy })
     }
 
-    /// Replaces the flow. Queues and state stay, and a queue whose connection is gone is parked.
+    /// Replaces the flow, and stops only the processors whose settings, services, files or wiring differ. Queues and
+    /// state stay, and a queue whose connection is gone is parked.
     pub async fn reload(&mut self, plan: &Plan) {
-        self.flow.stop().await;
-        self.flow = Flow::start(&self.shared, plan);
+        self.crew.reload(plan).await;
+    }
+
+    /// Stops the processors with these ids, and starts any others that were stopped. Reloads keep to this.
+    pub async fn set_stopped(&mut self, ids: BTreeSet<String>) {
+        self.crew.set_stopped(ids).await;
+    }
+
+    /// What runs. Unlike the plan that a reload was given, it holds no second copy of an unchanged service.
+    pub fn plan(&self) -> &Plan {
+        &self.crew.plan
     }
 
     /// Waits until the sources have nothing new and the queues are drained. It is safe to cancel.
@@ -117,7 +117,7 @@ impl Agent {
 
     /// Lets requests in flight finish, then writes a last checkpoint.
     pub async fn stop(mut self) -> Result<Status, Error> {
-        self.flow.stop().await;
+        self.crew.stop().await;
         let (reply, closed) = oneshot::channel();
         self.shared.request(Request::Close(Some(reply)));
         let closed = closed.await.expect("the keeper answers, or the process aborts");
@@ -132,7 +132,7 @@ impl Agent {
 impl Drop for Agent {
     fn drop(&mut self) {
         self.tidy.abort();
-        self.flow.actors.iter().for_each(|actor| actor.do_send(StopWithin(Duration::ZERO)));
+        self.crew.abort();
         self.shared.request(Request::Close(None));
         if let Some(keeper) = self.keeper.take() {
             drop(keeper.join());
@@ -147,6 +147,13 @@ impl Monitor {
         crate::pulse::take(&self.0).await
     }
 
+    /// Logs a fault, and shows it in the status.
+    pub fn report(&self, component: &str, fault: &str) {
+        let mut kernel = self.0.lock();
+        let now = kernel.now;
+        kernel.faults.report(component, fault, now);
+    }
+
     pub fn status(&self) -> Status {
         self.0.lock().status()
     }
@@ -157,42 +164,5 @@ async fn release_buffers_when_idle(shared: Arc<Shared>) {
         shared.rested.notified().await;
         Item::release_pool();
         crate::memory::trim();
-    }
-}
-
-impl Flow {
-    fn start(shared: &Arc<Shared>, plan: &Plan) -> Self {
-        let mut kernel = shared.lock();
-        let now = kernel.now;
-        kernel.install(plan, now);
-        drop(kernel);
-        shared.request(Request::Measure);
-        let threads = plan.settings.threads.clamp(1, plan.nodes.len().max(1));
-        let arbiters: Vec<_> = (1..threads).map(|_| Arbiter::with_tokio_rt(runtime)).collect();
-        *shared.arbiters.lock() = arbiters.iter().map(Arbiter::handle).collect();
-        let (stopping, (alive_sender, alive)) = (CancellationToken::new(), mpsc::channel(1));
-        let start = |(node, tasks): (usize, usize)| {
-            let hosts = (0..tasks).map(|task| TaskHost::new(shared, TaskId { node, task }, stopping.child_token()));
-            let actor = ProcessorActor::new(hosts.collect(), alive_sender.clone());
-            // Neighbours in the flow share a thread, since a hop between threads costs far more.
-            match (node * threads / plan.nodes.len()).checked_sub(1) {
-                None => actor.start(),
-                Some(other) => Actor::start_in_arbiter(&arbiters[other].handle(), |_| actor),
-            }
-        };
-        let actors = plan.nodes.iter().map(|node| node.tasks).enumerate().map(start).collect();
-        Self { actors, arbiters, stopping, stop_timeout: plan.settings.stop_timeout, alive }
-    }
-
-    async fn stop(&mut self) {
-        self.stopping.cancel();
-        self.actors.iter().for_each(|actor| actor.do_send(StopWithin(self.stop_timeout)));
-        self.alive.recv().await;
-    }
-}
-
-impl Drop for Flow {
-    fn drop(&mut self) {
-        self.arbiters.iter().for_each(|arbiter| _ = arbiter.stop());
     }
 }

@@ -14,7 +14,7 @@ const BOUNDS: [(u8, u8); 5] = [(0, 59), (0, 59), (0, 23), (1, 31), (1, 12)];
 const MAX_DAYS_SEARCHED: usize = 28 * 366;
 
 /// A set of wall-clock times.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cron {
     times: Arc<croner::Cron>,
     /// The `n` of a day field `L-n`, which the library lacks.

@@ -13,13 +13,13 @@ use weir_api::{Classify, Contents, Error, Item, Result, State, Task};
 use crate::clock::Millis;
 use crate::graph::Wiring;
 use crate::keeper::{Locked, Request, Shared};
-use crate::kernel::{Crash, Mark, Recalled, SAFE, Signals, TaskId};
+use crate::kernel::{Crash, Mark, Recalled, SAFE, Seat, Signals, TaskId};
 use crate::stored::{self, BlobSpool};
 
 pub struct TaskHost {
     shared: Arc<Shared>,
-    id: TaskId,
-    generation: u64,
+    seat: Arc<Seat>,
+    task: usize,
     pub wiring: Arc<Wiring>,
     input: Arc<Notify>,
     signals: Arc<Signals>,
@@ -36,8 +36,8 @@ impl TaskHost {
         let mut kernel = shared.lock();
         Arc::new(Self {
             shared: Arc::clone(shared),
-            id,
-            generation: kernel.generation,
+            seat: Arc::clone(&kernel.node(id.node).seat),
+            task: id.task,
             wiring: Arc::clone(&kernel.node(id.node).wiring),
             input: Arc::clone(&kernel.node(id.node).input),
             signals: Arc::clone(&kernel.signals),
@@ -76,12 +76,12 @@ impl TaskHost {
     }
 
     pub fn task(&self) -> usize {
-        self.id.task
+        self.task
     }
 
     pub fn become_listener(&self) {
         self.with_kernel(|kernel, _| {
-            let node = kernel.node(self.id.node);
+            let node = kernel.node(self.id().node);
             (node.is_source, node.is_listener) = (true, true);
         });
     }
@@ -90,19 +90,19 @@ impl TaskHost {
     pub fn set_behind(&self, is_behind: bool) {
         if self.is_behind.swap(is_behind, Ordering::Relaxed) != is_behind {
             self.with_kernel(|kernel, _| {
-                let behind = &mut kernel.node(self.id.node).behind;
+                let behind = &mut kernel.node(self.id().node).behind;
                 *behind = if is_behind { *behind + 1 } else { *behind - 1 };
             });
         }
     }
 
     pub fn stalled(&self, error: &Error) {
-        self.with_kernel(|kernel, now| kernel.stalled(self.id.node, error.to_string(), now));
+        self.with_kernel(|kernel, now| kernel.stalled(self.id().node, error.to_string(), now));
     }
 
     pub fn worked(&self) {
         self.has_worked.store(true, Ordering::Relaxed);
-        self.with_kernel(|kernel, now| kernel.recovered(self.id.node, now));
+        self.with_kernel(|kernel, now| kernel.recovered(self.id().node, now));
     }
 
     /// Whether it has worked since this was last asked.
@@ -111,11 +111,11 @@ impl TaskHost {
     }
 
     pub fn return_undecided(&self) -> usize {
-        self.with_kernel(|kernel, _| kernel.return_undecided(self.id)).unwrap_or(0)
+        self.with_kernel(|kernel, _| kernel.return_undecided(self.id())).unwrap_or(0)
     }
 
     pub fn crashed(&self, panic: Option<&str>) -> Crash {
-        self.with_kernel(|kernel, now| kernel.crashed(self.id, panic, now)).unwrap_or(Crash::Unexplained)
+        self.with_kernel(|kernel, now| kernel.crashed(self.id(), panic, now)).unwrap_or(Crash::Unexplained)
     }
 
     /// Waits until there is input, and room for what comes of it.
@@ -124,7 +124,7 @@ impl TaskHost {
         loop {
             let (input, room) = (self.input.notified(), self.signals.room.notified());
             let poll = |kernel: &mut Locked<'_>, now| {
-                kernel.poll_input(self.id.node, now).map(|()| kernel.poll_room(self.id.node, true, now))
+                kernel.poll_input(self.id().node, now).map(|()| kernel.poll_room(self.id().node, true, now))
             };
             match self.with_kernel(poll) {
                 None => pending().await,
@@ -145,8 +145,8 @@ impl TaskHost {
         loop {
             let signal = self.input.notified();
             let is_due = |kernel: &mut Locked<'_>, _| {
-                let is_wanted = kernel.should_flush(self.id.node) && kernel.holds_items(self.id);
-                has_flushed &= is_wanted && !kernel.awaits_flush(self.id);
+                let is_wanted = kernel.should_flush(self.id().node) && kernel.holds_items(self.id());
+                has_flushed &= is_wanted && !kernel.awaits_flush(self.id());
                 is_wanted && !has_flushed
             };
             if self.with_kernel(is_due) == Some(true) {
@@ -157,33 +157,38 @@ impl TaskHost {
     }
 
     pub fn flushed(&self) {
-        self.with_kernel(|kernel, _| kernel.flushed(self.id));
+        self.with_kernel(|kernel, _| kernel.flushed(self.id()));
     }
 
     pub async fn wait_for_room(&self, can_wait: bool) {
         loop {
             let room = self.signals.room.notified();
-            if self.with_kernel(|kernel, now| kernel.poll_room(self.id.node, can_wait, now)) != Some(false) {
+            if self.with_kernel(|kernel, now| kernel.poll_room(self.id().node, can_wait, now)) != Some(false) {
                 return;
             }
             room.await;
         }
     }
 
+    /// Valid only under the lock, since a reload may move the processor.
+    fn id(&self) -> TaskId {
+        TaskId { node: self.seat.node(), task: self.task }
+    }
+
     fn instant(&self, time: Millis) -> tokio::time::Instant {
         self.shared.clock.instant(time).into()
     }
 
-    /// `None` for a straggler, such as a blocking thread, of a plan that has been replaced.
+    /// `None` for a straggler, such as a blocking thread, of a processor that has been replaced.
     fn with_kernel<T>(&self, act: impl FnOnce(&mut Locked<'_>, Millis) -> T) -> Option<T> {
         let mut kernel = self.shared.lock();
         let now = kernel.now;
-        (kernel.generation == self.generation).then(|| act(&mut kernel, now))
+        self.seat.is_taken().then(|| act(&mut kernel, now))
     }
 
     async fn recall_all(&self, tickets: Vec<Ticket>) -> Result<Vec<Item>> {
         let recall = |kernel: &mut Locked<'_>, _| {
-            let found: Option<Vec<_>> = tickets.iter().map(|&ticket| kernel.recall(self.id, ticket)).collect();
+            let found: Option<Vec<_>> = tickets.iter().map(|&ticket| kernel.recall(self.id(), ticket)).collect();
             Some((found?, kernel.blobs()))
         };
         let (mut found, blobs) =
@@ -222,12 +227,12 @@ impl Host for TaskHost {
     }
 
     fn take(&self, limit: usize, into: &mut Vec<Item>) {
-        self.with_kernel(|kernel, now| kernel.take(self.id, limit, into, now));
+        self.with_kernel(|kernel, now| kernel.take(self.id(), limit, into, now));
     }
 
     fn commit(&self, steps: &mut Vec<Step>) -> Mark {
         let state = self.state.lock().take_changes();
-        self.with_kernel(|kernel, now| kernel.commit(self.id, steps, state, now)).unwrap_or(SAFE)
+        self.with_kernel(|kernel, now| kernel.commit(self.id(), steps, state, now)).unwrap_or(SAFE)
     }
 
     fn recall(&self, tickets: Vec<Ticket>) -> LocalBoxFuture<'_, Result<Vec<Item>>> {
@@ -235,7 +240,7 @@ impl Host for TaskHost {
     }
 
     fn should_flush(&self) -> bool {
-        self.with_kernel(|kernel, _| kernel.should_flush(self.id.node)).unwrap_or(false)
+        self.with_kernel(|kernel, _| kernel.should_flush(self.id().node)).unwrap_or(false)
     }
 
     fn input(&self) -> LocalBoxFuture<'_, ()> {
@@ -250,11 +255,11 @@ impl Host for TaskHost {
     }
 
     fn has_room(&self) -> bool {
-        self.with_kernel(|kernel, _| kernel.has_room(self.id.node)).unwrap_or(false)
+        self.with_kernel(|kernel, _| kernel.has_room(self.id().node)).unwrap_or(false)
     }
 
     fn is_held(&self) -> bool {
-        self.with_kernel(|kernel, _| kernel.held(self.id.node).is_some()).unwrap_or(true)
+        self.with_kernel(|kernel, _| kernel.held(self.id().node).is_some()).unwrap_or(true)
     }
 
     fn is_safe(&self, mark: Mark) -> bool {
@@ -262,7 +267,7 @@ impl Host for TaskHost {
     }
 
     fn hasten(&self, mark: Mark, need: Need) {
-        self.with_kernel(|kernel, _| kernel.hasten(self.id.node, mark, need, self.shared.clock));
+        self.with_kernel(|kernel, _| kernel.hasten(self.id().node, mark, need, self.shared.clock));
     }
 
     fn safe(&self, mark: Mark) -> LocalBoxFuture<'_, ()> {

@@ -4,6 +4,7 @@ mod actor;
 mod agent;
 pub mod check;
 mod clock;
+mod crew;
 pub mod cron;
 mod drivers;
 mod error;
@@ -16,6 +17,7 @@ mod memory;
 mod offline;
 pub mod plan;
 mod pulse;
+mod reload;
 pub mod status;
 mod stored;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use weir_api::host::Blueprint;
-use weir_api::{Role, Route};
+use weir_api::{AnyService, Role, Route};
 pub use weir_flow::{Prioritizer, Priority};
 
 use crate::cron::Cron;
@@ -15,6 +15,10 @@ pub struct Plan {
     pub settings: Settings,
     pub nodes: Vec<Node>,
     pub connections: Vec<Connection>,
+    /// Each with a digest like that of a [`Node`].
+    pub services: Vec<(u64, AnyService)>,
+    /// The values that must not be shown.
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +42,8 @@ impl Default for Settings {
 #[derive(Clone)]
 pub struct Node {
     pub blueprint: Blueprint,
+    /// Of its properties, and of the services and files that it was built from. It means nothing to another process.
+    pub digest: u64,
     pub schedule: Schedule,
     /// Concurrent tasks: at least one, and only one for a `serial` type.
     pub tasks: usize,
@@ -49,7 +55,7 @@ pub struct Node {
     pub outputs: Vec<Output>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Schedule {
     /// Whenever there is input; for a source that must poll, every second.
     Event,
@@ -59,7 +65,7 @@ pub enum Schedule {
 }
 
 /// NiFi's retry of a relationship: the input comes back, unchanged, up to `count` times before it takes the route.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Retry {
     pub routes: Vec<Route>,
     pub count: u32,

@@ -59,6 +59,6 @@ impl Scope {
 
     /// What `name` stands for when the subject has no such attribute.
     pub(crate) fn fallback(&self, name: &str) -> Option<String> {
-        self.variables.get(name).cloned().or_else(|| self.environment.then(|| std::env::var(name).ok())?)
+        self.variables.get(name).cloned().or_else(|| self.environment.then(|| weir_policy::variable(name))?)
     }
 }

@@ -148,7 +148,8 @@ pub(crate) fn parse(der: &[u8]) -> Result<Certificate> {
 }
 
 fn from_file<T>(path: &Path, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    let content = std::fs::read(path).map_err(|error| TlsError::new(error.to_string()));
+    let content =
+        weir_policy::read_for(path, weir_policy::Access::Tls).map_err(|error| TlsError::new(error.to_string()));
     content.and_then(|bytes| read(&bytes)).map_err(|error| TlsError::because(&path.display().to_string(), error))
 }
 

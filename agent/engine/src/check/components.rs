@@ -11,6 +11,7 @@ use weir_flow::{
     Component, Dialect, Findings, Flow, Kind, PROCESSOR_KEYS, Place, Property, Severity, advice, normalize, suggest,
 };
 
+use super::digests::Digests;
 use super::redact::redact;
 use super::{Catalog, is_service, native_name};
 
@@ -21,6 +22,8 @@ pub struct Builder<'a> {
     pub findings: &'a mut Findings,
     scopes: Vec<Arc<Scope>>,
     services: Vec<ServiceState>,
+    pub digests: Digests,
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -49,8 +52,19 @@ impl<'a> Builder<'a> {
             let dates_as_numbers = dialect == Dialect::Cpp;
             Arc::new(Scope { parameters, variables: BTreeMap::new(), environment: true, dates_as_numbers })
         });
+        let parameters = flow.groups.iter().flat_map(|group| group.parameters.values());
+        let secrets = parameters.filter(|value| value.secret).map(|value| value.text.clone()).collect();
         let services = vec![ServiceState::Waiting; flow.services.len()];
-        Self { flow, catalog, dialect, findings, scopes: scopes.collect(), services }
+        Self {
+            flow,
+            catalog,
+            dialect,
+            findings,
+            scopes: scopes.collect(),
+            services,
+            digests: Digests::default(),
+            secrets,
+        }
     }
 
     /// Builds every service that the file declares, each after those that it uses.
@@ -65,20 +79,25 @@ impl<'a> Builder<'a> {
             self.services[index] = ServiceState::Building;
             let component = &self.flow.services[index];
             let descriptor = self.catalog.resolve(component, true, self.findings);
-            let built = descriptor.and_then(|it| self.build(component, it, false, Blueprint::build_service).1);
-            self.services[index] = built.map_or(ServiceState::Failed, |built| ServiceState::Ready(built.component));
+            let built = descriptor.and_then(|it| self.build_service(component, it));
+            self.services[index] = built.map_or(ServiceState::Failed, ServiceState::Ready);
         }
         if let ServiceState::Ready(service) = &self.services[index] { Some(service.clone()) } else { None }
     }
 
-    /// Makes a component's blueprint and tries it out, reporting whatever the component objects to.
+    fn build_service(&mut self, component: &Component, descriptor: &'static Descriptor) -> Option<AnyService> {
+        let (_, digest, built) = self.build(component, descriptor, false, Blueprint::build_service);
+        built.map(|built| built.component).inspect(|service| self.digests.services.push((digest, service.clone())))
+    }
+
+    /// Makes a component's blueprint and its digest, and tries it out, reporting whatever the component objects to.
     pub fn build<T>(
         &mut self,
         component: &Component,
         descriptor: &'static Descriptor,
         has_input: bool,
         build: impl FnOnce(&Blueprint) -> Result<Built<T>, Vec<Problem>>,
-    ) -> (Blueprint, Option<Built<T>>) {
+    ) -> (Blueprint, u64, Option<Built<T>>) {
         let mut blueprint = Blueprint {
             descriptor,
             id: component.id.clone(),
@@ -101,7 +120,10 @@ impl<'a> Builder<'a> {
                 None => blueprint.dynamic.push((setting.name.to_owned(), given)),
             }
         }
-        let outcome = build(&blueprint);
+        let secrets = settings.iter().filter(|it| it.info.secret || it.property.value.secret);
+        self.secrets.extend(secrets.map(|it| it.property.value.text.clone()));
+        let (outcome, files) = weir_policy::noting_files(|| build(&blueprint));
+        let digest = self.digests.of(&blueprint, &files);
         let (severity, problems) = match &outcome {
             Ok(built) => (Severity::Warning, &built.warnings),
             Err(problems) => (Severity::Error, problems),
@@ -113,7 +135,7 @@ impl<'a> Builder<'a> {
                 self.report(severity, component, &settings, setting, problem);
             }
         }
-        (blueprint, outcome.ok())
+        (blueprint, digest, outcome.ok())
     }
 
     fn may_be_gap(&self, component: &Component, problem: &Problem) -> bool {
@@ -283,7 +305,7 @@ impl<'a> Builder<'a> {
                 let (name, line) = (format!("{}.{}", component.name, property.name), property.line);
                 let service =
                     Component { id: name.clone(), name, line, group: component.group, ..Component::default() };
-                return self.build(&service, kind, false, Blueprint::build_service).1.map(|built| built.component);
+                return self.build_service(&service, kind);
             }
             None => {
                 let fitting = flow.services.iter().filter(|it| catalog.find(&it.type_name).is_some_and(fits));

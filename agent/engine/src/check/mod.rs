@@ -3,6 +3,7 @@
 mod catalog;
 mod components;
 mod dialect;
+mod digests;
 mod nodes;
 mod redact;
 mod routes;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use catalog::{Catalog, LeftOut, is_service, native_name};
+pub use redact::redact;
 use weir_flow::{Dialect, Finding, Findings, Flow};
 
 use crate::plan::{Plan, Settings};
@@ -58,6 +60,7 @@ fn plan(
         let used = draft.iter().flat_map(|draft| &draft.routes.all).filter(|route| route.is_used);
         outputs.insert(processor.component.id.clone(), used.map(|route| route.output.name.clone()).collect());
     }
+    let components::Builder { digests, secrets, .. } = builder;
     let connections = wiring::connect(flow, dialect, &mut drafts, findings);
     if findings.errors() > 0 {
         return None;
@@ -70,5 +73,5 @@ fn plan(
         stop_timeout: flow.agent.stop_timeout.unwrap_or(defaults.stop_timeout),
     };
     let nodes = drafts.into_iter().map(|draft| draft.map(nodes::Draft::finish)).collect::<Option<_>>()?;
-    Some(Plan { settings, nodes, connections })
+    Some(Plan { settings, nodes, connections, services: digests.services, secrets })
 }

@@ -35,7 +35,7 @@ pub fn draft(builder: &mut Builder, index: usize) -> Option<Draft> {
     let mut inputs = flow.connections.iter().filter(|connection| connection.to == Some(index));
     // A loop brings nothing new.
     let input = inputs.find(|it| it.from.is_empty() || it.from.iter().any(|output| output.processor != index));
-    let (blueprint, built) = builder.build(&processor.component, descriptor, input.is_some(), |blueprint| {
+    let (blueprint, digest, built) = builder.build(&processor.component, descriptor, input.is_some(), |blueprint| {
         blueprint.build_processor(&Environment::default())
     });
     let findings = &mut *builder.findings;
@@ -54,6 +54,7 @@ pub fn draft(builder: &mut Builder, index: usize) -> Option<Draft> {
     let routes = Routes::new(&blueprint, built.as_ref());
     let node = Node {
         blueprint,
+        digest,
         schedule,
         tasks: tasks(processor, descriptor, dialect, findings),
         penalty: processor.penalty.unwrap_or(DEFAULT_PENALTY),

@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod commit;
+mod install;
 mod leases;
 mod pressure;
 mod queue;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 use weir_store::{Blobs, Recovery, Store};
 
+pub use self::install::Seat;
 use self::leases::Leases;
 pub use self::pressure::Space;
 use self::queue::Queue;
@@ -29,8 +31,8 @@ pub use self::take::{Crash, Recalled};
 use crate::Error;
 use crate::clock::Millis;
 use crate::faults::Faults;
-use crate::graph::{self, Wiring};
-use crate::plan::{Connection, Plan};
+use crate::graph::Wiring;
+use crate::plan::Connection;
 use crate::status::QueueKind;
 use crate::stored::{self, DEAD_LETTERS, META_KEY, Meta};
 
@@ -47,7 +49,7 @@ pub struct Kernel {
     /// Never shrinks, so that an index stays valid across reloads.
     queues: Vec<Queue>,
     nodes: Vec<NodeState>,
-    /// Counts the plans installed, so that a straggler from an old one cannot commit.
+    /// Counts the plans installed.
     pub generation: u64,
     meta: Meta,
     state: BTreeMap<String, Vec<u8>>,
@@ -76,6 +78,7 @@ pub struct Signals {
 
 pub struct NodeState {
     pub wiring: Arc<Wiring>,
+    pub seat: Arc<Seat>,
     /// Signalled when there may be input, or held items should be flushed.
     pub input: Arc<Notify>,
     tasks: Vec<Leases>,
@@ -138,25 +141,6 @@ impl Kernel {
         Ok(kernel)
     }
 
-    /// Puts a plan in place of the last one, whose tasks have ended. Queues are matched by id, and those that
-    /// the plan lacks are parked.
-    pub fn install(&mut self, plan: &Plan, now: Millis) {
-        for node in 0..self.nodes.len() {
-            (0..self.nodes[node].tasks.len()).for_each(|task| self.roll_back(TaskId { node, task }));
-        }
-        self.queues[DEAD_LETTER_QUEUE + 1..].iter_mut().for_each(|queue| queue.kind = QueueKind::Parked);
-        let queue_of: Vec<usize> = plan.connections.iter().map(|connection| self.attach(connection)).collect();
-        self.nodes = graph::wire(plan, &queue_of).into_iter().map(NodeState::new).collect();
-        self.space.configure(&plan.settings, self.nodes.iter().any(|node| node.wiring.reaches_high_lane));
-        self.generation += 1;
-        self.expect_intake(now);
-        for queue in self.queues.iter().filter(|queue| queue.kind == QueueKind::Parked && queue.items > 0) {
-            let (id, items) = (&queue.spec.id, queue.items);
-            let message = format!("{items} items are parked until a flow has the connection `{id}` again");
-            self.faults.report("agent", &message, now);
-        }
-    }
-
     pub fn node(&mut self, node: usize) -> &mut NodeState {
         &mut self.nodes[node]
     }
@@ -210,15 +194,6 @@ impl Kernel {
         self.signal_room();
     }
 
-    fn attach(&mut self, connection: &Connection) -> usize {
-        let index = self.queues.iter().position(|queue| queue.spec.id == connection.id).unwrap_or_else(|| {
-            self.queues.push(Queue::new(&connection.id));
-            self.queues.len() - 1
-        });
-        self.queues[index].configure(connection.clone(), QueueKind::Connection);
-        index
-    }
-
     fn changed(&mut self, now: Millis) {
         self.changed_since.get_or_insert(now);
     }
@@ -252,6 +227,7 @@ impl NodeState {
     fn new(wiring: Wiring) -> Self {
         let tasks = wiring.node.tasks;
         Self {
+            seat: Arc::default(),
             input: Arc::default(),
             tasks: (0..tasks).map(|_| Leases::default()).collect(),
             is_source: wiring.inputs.is_empty(),

@@ -103,7 +103,7 @@ impl Process {
         let (store, recovery) = Store::open(Arc::new(disk.clone()), options).map_err(|error| error.to_string())?;
         let mut kernel = Kernel::recover(&store, &recovery).map_err(|error| error.to_string())?;
         let now = kernel.running_time();
-        kernel.install(&PLAN, now);
+        kernel.install(&PLAN, &[], now);
         let (unacknowledged, taken, bin, cut, page) = Default::default();
         Ok(Self { kernel, store, now, unacknowledged, taken, bin, cut, page, has_lost_a_blob: false })
     }
@@ -271,7 +271,7 @@ impl Run {
             96..98 => self.disk.cut_power_after(self.rng.u64(..12)),
             98 => self.disk.fail_with_probability(self.rng.choice([0.0, 0.0, 0.05]).unwrap()),
             _ => {
-                self.process.kernel.install(&PLAN, self.process.now);
+                self.process.kernel.install(&PLAN, &[], self.process.now);
                 (self.process.taken, self.process.bin) = Default::default();
             }
         }

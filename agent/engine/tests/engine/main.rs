@@ -3,5 +3,6 @@
 mod failures;
 mod parts;
 mod queues;
+mod reloading;
 mod scheduling;
 mod splitting;

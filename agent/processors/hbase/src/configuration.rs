@@ -136,7 +136,9 @@ impl Configuration {
             let value = match name.strip_prefix("env.") {
                 Some(variable) => {
                     let (variable, default) = variable.split_once(":-").map_or((variable, None), |(v, d)| (v, Some(d)));
-                    env::var(variable).ok().filter(|value| !value.is_empty()).or(default.map(str::to_owned))
+                    weir_api::policy::variable(variable)
+                        .filter(|value| !value.is_empty())
+                        .or(default.map(str::to_owned))
                 }
                 None => self.values.get(name).map(|value| value.text.clone()),
             };

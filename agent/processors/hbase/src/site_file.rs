@@ -1,6 +1,5 @@
 //! Reads Hadoop's configuration files.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -20,7 +19,7 @@ pub fn read(path: &Path) -> Result<Vec<Entry>, String> {
     let path = if path.is_dir() { &path.join("hbase-site.xml") } else { path };
     let blame = |cause: String| format!("cannot read {}: {cause}", path.display());
     let mut bytes = Vec::new();
-    let length = File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+    let length = weir_api::policy::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
     if length.map_err(|error| blame(error.to_string()))? as u64 > LARGEST_FILE {
         return Err(blame(format!("it has more than {LARGEST_FILE} bytes")));
     }

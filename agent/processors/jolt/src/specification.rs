@@ -53,7 +53,7 @@ fn compile(operation: Operation, given: &str) -> Result<Jolt> {
     if given.is_empty() {
         return Err(Error::invalid("every operation but Sort needs a specification"));
     }
-    let text = std::fs::read_to_string(given).or_invalid(format_args!("cannot read the file `{given}`"))?;
+    let text = weir_api::policy::read_to_string(given).or_invalid(format_args!("cannot read the file `{given}`"))?;
     Jolt::parse(operation, &text)
 }
 

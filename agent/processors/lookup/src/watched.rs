@@ -83,7 +83,7 @@ impl<F: Format> Watched<F> {
     /// A fault in the file is blamed on `property`.
     pub fn new(format: F, path: PathBuf, property: &str, setup: &Setup<'_>) -> Result<Self> {
         let start = || {
-            let file = File::open(&path)?;
+            let file = weir_api::policy::open(&path)?;
             let version = Version::from(file.metadata()?);
             if version.size > LARGEST_IN_MEMORY {
                 return format.check(file).map(|()| (version, Err("it is not loaded yet".to_owned())));
@@ -141,7 +141,7 @@ impl<F: Format> Watched<F> {
     fn is_cut_off(&self, version: Option<Version>) -> bool {
         let last_byte = |size: u64| {
             let mut byte = [0];
-            File::open(&self.path)?.read_exact_at(&mut byte, size.saturating_sub(1)).map(|()| byte[0])
+            weir_api::policy::open(&self.path)?.read_exact_at(&mut byte, size.saturating_sub(1)).map(|()| byte[0])
         };
         // A line of UTF-16 ends in a zero.
         let is_mid_line = |byte: io::Result<u8>| byte.is_ok_and(|byte| !b"\n\r\0".contains(&byte));
@@ -184,7 +184,8 @@ impl<F: Format> Watched<F> {
             false => Err(Error::invalid("the file changed while it was read")),
         };
         is_unchanged()?;
-        let loaded = self.format.load(File::open(&self.path)?, (size > LARGEST_IN_MEMORY).then_some(contents));
+        let loaded =
+            self.format.load(weir_api::policy::open(&self.path)?, (size > LARGEST_IN_MEMORY).then_some(contents));
         is_unchanged().and(loaded)
     }
 }

@@ -104,7 +104,7 @@ impl ScriptProperties {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(path).or_invalid(path.display())?;
+    let text = weir_api::policy::read_to_string(path).or_invalid(path.display())?;
     let text = text.trim_start_matches('\u{feff}');
     Ok(if text.starts_with("#!") { format!("--{text}") } else { text.to_owned() })
 }

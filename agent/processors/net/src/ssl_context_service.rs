@@ -59,5 +59,5 @@ fn read_passphrase(given: &str) -> Result<String> {
     if !Path::new(given).is_file() {
         return Ok(given.to_owned());
     }
-    Ok(std::fs::read_to_string(given).or_blame("Passphrase")?.trim_end_matches(['\r', '\n']).to_owned())
+    Ok(weir_api::policy::read_to_string(given).or_blame("Passphrase")?.trim_end_matches(['\r', '\n']).to_owned())
 }

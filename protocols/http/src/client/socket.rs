@@ -1,17 +1,18 @@
 //! A blocking socket that no peer can hold for ever.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
-use std::sync::Arc;
+use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::net::RecvFlags;
 
 use super::Settings;
 use crate::patience::Patience;
 
-/// The longest that one system call blocks, so that time-outs and cancellation cost nothing while bytes flow.
+/// The longest that one system call blocks at first, so that time-outs cost nothing while bytes flow.
 const TICK: Duration = Duration::from_millis(500);
 /// By default the kernel takes megabytes at once. On a slow link the wait for the answer would then start, and end,
 /// long before the request had left.
@@ -19,23 +20,41 @@ const MOST_UNSENT: u32 = 64 * 1024;
 /// The bytes a second at which the end of a request is assumed to leave the kernel.
 const SLOW_LINK: u32 = 8 * 1024;
 
-/// Ends a client's exchange from another thread, within half a second once it is connected. The client stays ended.
+/// Ends a client's exchange from another thread, once it is connected. The client stays ended.
 #[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+pub struct Cancel(Arc<Cancelling>);
+
+#[derive(Debug, Default)]
+struct Cancelling {
+    is_cancelled: AtomicBool,
+    streams: Mutex<Vec<Weak<TcpStream>>>,
+}
 
 impl Cancel {
     pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.0.is_cancelled.store(true, Ordering::SeqCst);
+        self.0.streams.lock().iter().filter_map(Weak::upgrade).for_each(|stream| _ = stream.shutdown(Shutdown::Both));
+    }
+
+    fn watch(&self, stream: &Arc<TcpStream>) {
+        let mut streams = self.0.streams.lock();
+        streams.retain(|stream| stream.strong_count() > 0);
+        streams.push(Arc::downgrade(stream));
     }
 
     pub(super) fn check(&self) -> io::Result<()> {
-        if self.0.load(Ordering::Relaxed) { Err(io::Error::other("the request was cancelled")) } else { Ok(()) }
+        if self.0.is_cancelled.load(Ordering::SeqCst) {
+            Err(io::Error::other("the request was cancelled"))
+        } else {
+            Ok(())
+        }
     }
 }
 
 #[derive(Debug)]
 pub(super) struct Socket {
-    stream: TcpStream,
+    stream: Arc<TcpStream>,
+    tick: Duration,
     settings: Arc<Settings>,
     cancel: Cancel,
     patience: Patience,
@@ -50,7 +69,9 @@ impl Socket {
         stream.set_write_timeout(Some(tick))?;
         // Only an aid to the time-outs, which not every kernel has.
         let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT);
-        Ok(Self { stream, patience: Patience::new(settings.connect_timeout), settings, cancel, sent: 0 })
+        let stream = Arc::new(stream);
+        cancel.watch(&stream);
+        Ok(Self { stream, tick, patience: Patience::new(settings.connect_timeout), settings, cancel, sent: 0 })
     }
 
     pub fn begin_request(&mut self) {
@@ -83,6 +104,9 @@ impl Socket {
             let start = Instant::now();
             let outcome = call(&self.stream, portion);
             let waited = start.elapsed();
+            if !matches!(outcome, Ok(1..)) {
+                self.cancel.check()?;
+            }
             self.patience.record(waited, *outcome.as_ref().unwrap_or(&0));
             match (outcome, rate) {
                 (Err(error), _) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
@@ -100,7 +124,17 @@ impl Socket {
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let rate = self.settings.download_rate.map(Into::into);
-        self.transfer("answer", buffer.len(), rate, |mut stream, portion| stream.read(&mut buffer[..portion]))
+        let (tick, deadline) = (self.tick, Instant::now().checked_add(self.patience.left()));
+        self.transfer("answer", buffer.len(), rate, |mut stream, portion| match stream.read(&mut buffer[..portion]) {
+            // A request that the server holds for minutes must not keep waking the device.
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+                stream.set_read_timeout(left.map(|left| left.max(Duration::from_millis(1))))?;
+                let outcome = stream.read(&mut buffer[..portion]);
+                stream.set_read_timeout(Some(tick)).and(outcome)
+            }
+            outcome => outcome,
+        })
     }
 }
 

@@ -1,6 +1,5 @@
 //! Writing the merged item.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -102,7 +101,7 @@ fn read_delimiter(path: &str) -> Result<Vec<u8>> {
         if !metadata.is_file() || metadata.len() > LARGEST_DELIMITER_FILE {
             return Err(io::Error::other("it is not a regular file of at most 1 MiB"));
         }
-        File::open(path)?.take(LARGEST_DELIMITER_FILE).read_to_end(&mut bytes)
+        weir_api::policy::open(path)?.take(LARGEST_DELIMITER_FILE).read_to_end(&mut bytes)
     });
     read.or_invalid(format_args!("cannot read a delimiter from {path:?}"))?;
     Ok(bytes)

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use weir_api::policy::{self, Access};
 
 use crate::put::staged::rename_unless_taken;
 
@@ -33,6 +34,7 @@ impl Stamp {
             if Self::of(&fs::metadata(path)?) != self {
                 return Ok(());
             }
+            policy::check(path, Access::Write)?;
             // A new file may take the name at any moment, so the last check is made under a name of our own.
             let aside = path.with_file_name(format!("{CONDEMNED}{}", self.inode));
             match fs::rename(path, &aside) {
@@ -50,7 +52,9 @@ impl Stamp {
 /// Ends a deletion that a crash cut short, if `path` is left from one.
 pub fn finish_deletion(path: &Path) {
     let inode = path.file_name().and_then(|name| name.to_str()?.strip_prefix(CONDEMNED)?.parse::<u64>().ok());
-    if inode.is_some_and(|inode| fs::metadata(path).is_ok_and(|file| file.ino() == inode)) {
+    if inode.is_some_and(|inode| fs::metadata(path).is_ok_and(|file| file.ino() == inode))
+        && policy::check(path, Access::Write).is_ok()
+    {
         let _ = fs::remove_file(path);
     }
 }

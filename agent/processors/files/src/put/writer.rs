@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::Advice;
+use weir_api::policy::{self, Access};
 use weir_api::prelude::*;
 
 use super::Rendition;
@@ -90,6 +91,7 @@ impl Writer {
     fn write(&mut self, rendered: Item) -> Result<Written> {
         let item = &rendered;
         let (top, target) = self.locate(item)?;
+        policy::check(&target, Access::Write).map_err(Error::invalid)?;
         let finish = self.settings.finishing.of(item)?;
         let directory = directory_of(&target);
         self.prepare(&top, directory, &finish)?;

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use flate2::read::MultiGzDecoder;
 use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
+use weir_api::policy::{self, Access};
 
 /// How many bytes stand for the start of a file, and for the place up to which it was read.
 pub const SAMPLE: usize = 1024;
@@ -98,7 +99,7 @@ pub fn is_gzip_name(path: &Path) -> bool {
 /// Opens a regular file to read it. A named pipe in its place does not block.
 pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let file = policy::open_with(path, Access::Read, |path| Ok(rustix::fs::open(path, flags, Mode::empty())?.into()))?;
     let metadata = file.metadata()?;
     if metadata.is_file() { Ok((file, metadata)) } else { Err(io::Error::other("it is not a regular file")) }
 }

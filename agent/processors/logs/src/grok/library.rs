@@ -27,7 +27,7 @@ impl Property for Resource {
         if path.metadata().map_err(failed)?.len() > MAX_FILE_SIZE {
             return Err(format!("{} is larger than {} MiB", path.display(), MAX_FILE_SIZE >> 20));
         }
-        Ok(Self(weir_api::Charset::UTF_8.decode_file(&std::fs::read(path).map_err(failed)?).into_owned()))
+        Ok(Self(weir_api::Charset::UTF_8.decode_file(&weir_api::policy::read(path).map_err(failed)?).into_owned()))
     }
 }
 

@@ -6,6 +6,8 @@ mod patterns;
 mod values;
 
 use std::cell::Cell;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -13,6 +15,7 @@ use std::time::Duration;
 use mlua::chunk::ChunkMode;
 use mlua::{Function, HookTriggers, Lua, LuaString, Table, Variadic, VmState};
 use parking_lot::Mutex;
+use weir_api::policy::{self, Access};
 use weir_api::{Error, ErrorKind, NoAttributes, Result, Subject};
 
 use self::clock::Clock;
@@ -46,6 +49,13 @@ pub struct Engine {
     is_spent: AtomicBool,
 }
 
+/// Why a script may not use a file, if it may not.
+fn refusal(path: &[u8], writes: bool) -> Option<String> {
+    // The C library stops at a zero byte.
+    let path = OsStr::from_bytes(path.split(|&byte| byte == 0).next()?);
+    policy::check(path.as_ref(), if writes { Access::Write } else { Access::Read }).err().map(|it| it.to_string())
+}
+
 impl Engine {
     pub fn new(script: &Arc<Script>, purpose: Purpose) -> Result<Self> {
         Self::assemble(script, purpose).map_err(|error| Error::fatal(cause_of(&error)))
@@ -57,8 +67,10 @@ impl Engine {
         let clock = Arc::new(Clock::new(limit));
         let (for_hook, for_library) = (Arc::clone(&clock), Arc::clone(&clock));
         let check_time = lua.create_function(move |_, ()| for_library.check())?;
+        let refusal = lua.create_function(|_, (path, writes): (mlua::BString, bool)| Ok(refusal(&path, writes)))?;
+        let variable = lua.create_function(|_, name: String| Ok(policy::variable(&name)))?;
         let sandbox = lua.load(include_str!("sandbox.lua")).set_name("=sandbox");
-        sandbox.call::<()>((check_time, script.module_path.as_str(), is_inspecting))?;
+        sandbox.call::<()>((check_time, script.module_path.as_str(), is_inspecting, refusal, variable))?;
         patterns::install(&lua, &clock, script.memory_limit)?;
         install_log(&lua, &script.component)?;
         let (tables, context) = (Tables::install(&lua)?, context(&lua, Arc::clone(script))?);

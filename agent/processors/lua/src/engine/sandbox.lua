@@ -1,6 +1,6 @@
 -- Takes from the standard library what could end the agent or escape the limits.
 -- luacheck: ignore 121 122
-local check_time, module_path, is_inspecting = ...
+local check_time, module_path, is_inspecting, refusal, variable = ...
 
 local error, rawget, type, tointeger = error, rawget, type, math.tointeger
 
@@ -15,6 +15,37 @@ io.popen, string.dump, package.loadlib = refused("io.popen"), refused("string.du
 
 -- The agent's standard input may never end, and its standard output is not the script's.
 io.stdin, io.stdout = io.input("/dev/null"), io.output("/dev/null")
+
+-- A managed agent's policy decides which files and variables a script may use.
+local function permit(path, writes)
+  local why = (type(path) == "string" or type(path) == "number") and path ~= "/dev/null" and refusal(path .. "", writes)
+  if why then
+    error(why, 3)
+  end
+end
+
+local function guarded(act, writes)
+  return function(path, ...)
+    permit(path, writes)
+    return act(path, ...)
+  end
+end
+
+local raw_open, raw_rename = io.open, os.rename
+
+function io.open(path, mode)
+  permit(path, mode ~= nil and mode ~= "r" and mode ~= "rb")
+  return raw_open(path, mode)
+end
+
+function os.rename(from, to)
+  permit(from, true)
+  permit(to, true)
+  return raw_rename(from, to)
+end
+
+io.lines, io.input, loadfile = guarded(io.lines, false), guarded(io.input, false), guarded(loadfile, false)
+io.output, os.remove, os.getenv = guarded(io.output, true), guarded(os.remove, true), variable
 
 if is_inspecting then
   local open, why = io.open, "until the flow runs; move it into a function"
