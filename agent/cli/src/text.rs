@@ -6,8 +6,7 @@ use std::io::{self, Write};
 pub fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for next in text.chars() {
-        let is_layout = matches!(next, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if is_layout || (next.is_control() && next != '\t') {
+        if can_steer(next) {
             line.extend(next.escape_default());
         } else {
             line.push(next);
@@ -16,12 +15,22 @@ pub fn printable(text: &str) -> String {
     line
 }
 
+fn can_steer(next: char) -> bool {
+    let is_layout = matches!(next, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    is_layout || (next.is_control() && next != '\t')
+}
+
 pub fn size(bytes: u64) -> String {
     let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
     match units.into_iter().find(|(_, unit)| bytes >= *unit) {
         Some((name, unit)) => format!("{:.1} {name}", bytes as f64 / unit as f64),
         None => format!("{bytes} B"),
     }
+}
+
+/// From milliseconds since 1970.
+pub fn timestamp(millis: u64) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(millis.cast_signed()).unwrap_or_default()
 }
 
 /// Writes rows in aligned columns.
@@ -33,6 +42,14 @@ pub fn table<const N: usize>(out: &mut dyn Write, rows: impl IntoIterator<Item =
         let pad = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
         writeln!(out, "{}", row.iter().zip(widths).map(pad).collect::<String>().trim_end())
     })
+}
+
+/// JSON on one line. It also escapes what JSON allows but a terminal would act on.
+pub fn json_line(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
+    for next in serde_json::to_string(value)?.chars() {
+        if can_steer(next) { write!(out, "\\u{:04x}", u32::from(next)) } else { write!(out, "{next}") }?;
+    }
+    writeln!(out)
 }
 
 pub fn json(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {

@@ -49,7 +49,7 @@ pub struct Agent {
 
 /// A view of a running agent, for any thread.
 #[derive(Clone)]
-pub struct Monitor(Arc<Shared>);
+pub struct Monitor(pub(crate) Arc<Shared>);
 
 impl Agent {
     /// Opens the store and starts the plan. Call it inside [`block_on`].
@@ -125,7 +125,7 @@ impl Agent {
         let now = kernel.now;
         kernel.faults.flush(None, now);
         closed?;
-        Ok(Status { running: false, ..kernel.status() })
+        Ok(Status { running: false, ..kernel.status(now) })
     }
 }
 
@@ -155,7 +155,8 @@ impl Monitor {
     }
 
     pub fn status(&self) -> Status {
-        self.0.lock().status()
+        let kernel = self.0.lock();
+        kernel.status(kernel.now)
     }
 }
 

@@ -20,6 +20,7 @@ mod pulse;
 mod reload;
 pub mod status;
 mod stored;
+pub mod tap;
 
 pub use actor::is_supervised;
 pub use agent::{Agent, Monitor, block_on};

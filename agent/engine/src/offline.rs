@@ -13,7 +13,7 @@ pub fn stored_status(disk: Arc<dyn Disk>) -> Result<Status, Error> {
     let (store, recovery) = Store::open(disk, Options::default())?;
     let mut kernel = Kernel::recover(&store, &recovery)?;
     kernel.set_usage(&store.usage(), false, 0);
-    Ok(kernel.status())
+    Ok(kernel.status(kernel.running_time()))
 }
 
 /// Visits the readable items of one queue, in order. Large content can be read only during the visit.

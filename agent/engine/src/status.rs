@@ -4,9 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// What an agent of an older version leaves out reads as zero, here and in the parts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Status {
     pub running: bool,
+    /// Twelve hex digits, made with the data directory.
+    pub agent_id: String,
+    /// Since the agent started; zero for a stopped one.
+    pub uptime_millis: u64,
     pub ledger: Ledger,
     pub queues: Vec<QueueStatus>,
     /// Empty for a stopped agent.
@@ -49,7 +55,8 @@ impl Ledger {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct QueueStatus {
     pub id: String,
     pub name: String,
@@ -57,19 +64,41 @@ pub struct QueueStatus {
     pub items: u64,
     /// Of content and attributes, before compression; an estimate for what is on disk.
     pub bytes: u64,
+    /// The outputs that feed it. Like `destination`, known only for a connection of a running flow.
+    pub sources: Vec<Output>,
+    /// The id of the processor that it leads to.
+    pub destination: Option<String>,
+    /// Items that came and went since the agent started.
+    pub items_in: u64,
+    pub items_out: u64,
+    /// The running time since its oldest item was made. Unknown while its head is only on disk.
+    pub oldest_millis: Option<u64>,
+    /// The flow's limits, at which it holds back what feeds it.
+    pub max_items: Option<u64>,
+    pub max_bytes: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// The processor's id.
+    pub processor: String,
+    pub route: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum QueueKind {
+    #[default]
     Connection,
     /// It holds data, but the flow no longer has its connection.
     Parked,
     DeadLetter,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ProcessorStatus {
+    pub id: String,
     pub name: String,
     #[serde(rename = "type")]
     pub type_name: String,
@@ -77,6 +106,9 @@ pub struct ProcessorStatus {
     pub taken: u64,
     /// Items sent on or delivered since then.
     pub sent: u64,
+    /// The content of those inputs and items.
+    pub taken_bytes: u64,
+    pub sent_bytes: u64,
     pub restarts: u64,
     /// Why it may not run, if it is held back by a full store or queue.
     pub held: Option<String>,
@@ -95,8 +127,11 @@ pub struct Fault {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct StoreStatus {
     pub used_bytes: u64,
+    /// Of those, dead letters and parked queues, which do not count against the quota.
+    pub set_aside_bytes: u64,
     /// Zero for a stopped agent.
     pub quota_bytes: u64,
     /// Whether sources are held by the quota or a full disk.

@@ -151,6 +151,11 @@ impl Running {
         }
     }
 
+    #[track_caller]
+    pub fn monitor(&self) -> Monitor {
+        self.process.as_ref().expect("the agent runs").monitor.clone()
+    }
+
     pub fn disk(&self) -> &SimDisk {
         &self.disk
     }

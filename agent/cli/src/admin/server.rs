@@ -6,12 +6,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 use weir_engine::Monitor;
 
-use super::{Reply, Request, SOCKET, line, with_address};
+use super::{Answer, Reply, Request, SOCKET, line, with_address};
 
 const LONGEST_REQUEST: u64 = 64 << 10;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,11 +44,35 @@ impl Drop for Server {
     }
 }
 
+/// The way back to one client.
+pub struct Replies(UnixStream);
+
+impl Replies {
+    /// Waits while the client is not reading, and fails if it has gone.
+    pub async fn send(&mut self, result: &impl Serialize) -> Result<(), String> {
+        self.write(line(&Reply::Result(result))).await.map_err(|error| format!("cannot reply: {error}"))
+    }
+
+    /// Waits until the client has gone. It is safe to cancel.
+    pub async fn abandoned(&mut self) {
+        while self.0.read(&mut [0; 64]).await.is_ok_and(|count| count > 0) {}
+    }
+
+    async fn write(&mut self, line: io::Result<Vec<u8>>) -> io::Result<()> {
+        self.0.write_all(&line?).await
+    }
+}
+
 async fn accept(listener: UnixListener, monitor: Monitor) {
+    // Dropped with the server, which ends the answers under way.
+    let mut answers = JoinSet::new();
     loop {
-        match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::task::spawn_local(answer(stream, monitor.clone()))),
-            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => drop(answers.spawn_local(answer(stream, monitor.clone()))),
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            },
+            Some(_) = answers.join_next() => {}
         }
     }
 }
@@ -58,9 +84,10 @@ async fn answer(mut stream: UnixStream, monitor: Monitor) -> io::Result<()> {
     }
     let mut request = String::new();
     timeout(CLIENT_TIMEOUT, BufReader::new((&mut stream).take(LONGEST_REQUEST)).read_line(&mut request)).await??;
-    let reply = match serde_json::from_str(&request) {
-        Ok(Request::Status) => line(&Reply::Result(monitor.status())),
-        Err(error) => line(&Reply::<()>::Error(format!("this version of weir does not know the request: {error}"))),
+    let mut replies = Replies(stream);
+    let outcome = match serde_json::from_str::<Request>(&request) {
+        Ok(request) => request.answer(&monitor, &mut replies).await,
+        Err(error) => Err(format!("this version of weir does not know the request: {error}")),
     };
-    timeout(CLIENT_TIMEOUT, stream.write_all(&reply?)).await?
+    replies.write(line(&outcome.map_or_else(Reply::<()>::Error, |()| Reply::End))).await
 }

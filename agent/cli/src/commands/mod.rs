@@ -7,6 +7,7 @@ mod graph;
 mod init;
 mod run;
 mod status;
+pub mod tap;
 mod test;
 
 use std::io::Write;
@@ -27,6 +28,8 @@ pub enum Command {
     Init(init::Init),
     /// Show the queues, ledger and faults of a running or a stopped agent
     Status(status::ShowStatus),
+    /// Show samples of the items that enter a connection
+    Tap(tap::Tap),
     /// List the types of processors and services, or describe one
     Catalog(catalog::ShowCatalog),
     /// Try an expression
@@ -42,6 +45,7 @@ impl Command {
             Self::Graph(command) => command.execute(out),
             Self::Init(command) => command.execute(out),
             Self::Status(command) => command.execute(out),
+            Self::Tap(command) => command.execute(out),
             Self::Catalog(command) => command.execute(out),
             Self::Eval(command) => command.execute(out),
         }

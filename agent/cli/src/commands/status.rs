@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use weir_engine::status::{Fault, Ledger, ProcessorStatus, QueueKind, QueueStatus, Status};
 
 use crate::admin::Request;
-use crate::admin::client::{Holder, ask_or_lock};
+use crate::admin::client::{Holder, ask_or_lock, require_directory};
 use crate::failure::Outcome;
 use crate::text::{self, size};
 
@@ -23,7 +23,7 @@ pub struct ShowStatus {
 impl ShowStatus {
     pub fn execute(self, out: &mut dyn Write) -> Outcome {
         let data_dir = self.data_dir.display();
-        self.data_dir.read_dir().map_err(|error| format!("cannot open the data directory {data_dir}: {error}"))?;
+        require_directory(&self.data_dir)?;
         let status = match ask_or_lock(&self.data_dir, &Request::Status)? {
             Holder::Agent(status) => status,
             Holder::Us(disk) => {
@@ -47,7 +47,7 @@ pub fn summary(ledger: &Ledger) -> String {
 }
 
 fn describe(out: &mut dyn Write, status: &Status) -> io::Result<()> {
-    let Status { running, ledger, queues, processors, faults, store } = status;
+    let Status { running, ledger, queues, processors, faults, store, .. } = status;
     let quota = if *running { format!(" of {}", size(store.quota_bytes)) } else { String::new() };
     let full = if store.full { "; full, so sources are held" } else { "" };
     let overview = [
@@ -80,7 +80,7 @@ fn queue_row(queue: &QueueStatus) -> [String; 4] {
 }
 
 fn processor_row(processor: &ProcessorStatus) -> [String; 6] {
-    let ProcessorStatus { name, type_name, taken, sent, restarts, held, fault } = processor;
+    let ProcessorStatus { name, type_name, taken, sent, restarts, held, fault, .. } = processor;
     let state = match (fault, held) {
         (Some(fault), _) => format!("retrying: {fault}"),
         (None, Some(cause)) => format!("held: {cause}"),
@@ -90,6 +90,10 @@ fn processor_row(processor: &ProcessorStatus) -> [String; 6] {
 }
 
 fn fault_row(fault: &Fault) -> [String; 4] {
-    let time = jiff::Timestamp::from_millisecond(fault.last.cast_signed()).unwrap_or_default();
-    [format!("{time:.0}"), fault.component.clone(), fault.count.to_string(), fault.message.clone()]
+    [
+        format!("{:.0}", text::timestamp(fault.last)),
+        fault.component.clone(),
+        fault.count.to_string(),
+        fault.message.clone(),
+    ]
 }

@@ -11,6 +11,7 @@ mod init;
 mod rules;
 mod run;
 mod systemd;
+mod watching;
 
 use std::fs;
 use std::path::{Path, PathBuf};

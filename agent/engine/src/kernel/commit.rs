@@ -127,7 +127,7 @@ impl<'a> Commit<'a> {
             return;
         }
         let moving = self.pick_up(item);
-        self.kernel.nodes[self.id.node].sent += 1;
+        self.count_sent(&moving.item);
         let output = &self.wiring.node.outputs[usize::from(route.0)];
         match (&output.target, output.role) {
             (Target::Connections(_), _) => self.enqueue_copies(moving, route, penalize.then(|| self.penalty_end())),
@@ -156,7 +156,7 @@ impl<'a> Commit<'a> {
             return;
         }
         let moving = self.pick_up(item);
-        self.kernel.nodes[self.id.node].sent += 1;
+        self.count_sent(&moving.item);
         self.kernel.meta.ledger.delivered += 1;
         if self.wiring.outlets[usize::from(route.0)].queues.is_empty() {
             moving.item.recycle();
@@ -221,6 +221,13 @@ impl<'a> Commit<'a> {
         true
     }
 
+    #[inline]
+    fn count_sent(&mut self, item: &Item) {
+        let node = &mut self.kernel.nodes[self.id.node];
+        node.sent += 1;
+        node.sent_bytes += item.len();
+    }
+
     fn lease(&self, ticket: Ticket) -> Option<&Lease> {
         self.kernel.nodes[self.id.node].tasks[self.id.task].get(ticket)
     }
@@ -239,6 +246,7 @@ impl<'a> Commit<'a> {
         let node = &mut self.kernel.nodes[self.id.node];
         let Lease { slot, queue, .. } = node.tasks[self.id.task].remove(ticket)?;
         node.taken += 1;
+        node.taken_bytes += slot.size;
         self.kernel.queues[queue].finish(&slot);
         self.kernel.safety.release(slot.mark);
         self.oldest_finished = self.oldest_finished.min(slot.mark);
@@ -287,6 +295,7 @@ impl<'a> Commit<'a> {
         if self.kernel.queues[queue].spec.drop_empty && item.is_empty() {
             return self.kernel.count_dropped("empty", 1);
         }
+        self.kernel.taps.offer(queue, &item);
         self.kernel.safety.hold(mark);
         self.kernel.queues[queue].push(Slot::new(item, mark, born), hidden_until);
     }

@@ -83,12 +83,16 @@ impl Leases {
         self.places.iter().zip(0..).filter_map(ticket).collect()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Lease> {
+        self.places.iter().flatten()
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Lease> {
         self.places.iter_mut().flatten()
     }
 
     /// The mark that anything made from these inputs must hold.
     pub fn oldest_mark(&self) -> Mark {
-        self.places.iter().flatten().map(|lease| lease.slot.mark).min().unwrap_or(SAFE)
+        self.iter().map(|lease| lease.slot.mark).min().unwrap_or(SAFE)
     }
 }

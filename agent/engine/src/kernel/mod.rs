@@ -14,6 +14,7 @@ mod safety;
 #[cfg(test)]
 mod simulation;
 mod take;
+mod taps;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use self::queue::Queue;
 use self::safety::Safety;
 pub use self::safety::{Mark, SAFE};
 pub use self::take::{Crash, Recalled};
+use self::taps::Taps;
 use crate::Error;
 use crate::clock::Millis;
 use crate::faults::Faults;
@@ -62,6 +64,8 @@ pub struct Kernel {
     pub faults: Faults,
     blobs: Blobs,
     checkpoints: u64,
+    started: Millis,
+    pub taps: Taps,
     last_intake: Millis,
     /// Everything but what workers hold is finished, and the agent is to exit when that is too.
     draining: bool,
@@ -100,6 +104,8 @@ pub struct NodeState {
     has_dead_letters: bool,
     taken: u64,
     sent: u64,
+    taken_bytes: u64,
+    sent_bytes: u64,
     restarts: u64,
 }
 
@@ -121,6 +127,7 @@ impl Kernel {
             nodes: Vec::new(),
             generation: 0,
             changed_since: stored_meta.is_none().then_some(0),
+            started: stored_meta.as_ref().map_or(0, |meta| meta.running_time),
             meta: stored_meta.unwrap_or_else(Meta::fresh),
             state,
             changed_state: BTreeSet::new(),
@@ -130,6 +137,7 @@ impl Kernel {
             faults: Faults::default(),
             blobs: store.blobs(),
             checkpoints: 0,
+            taps: Taps::default(),
             last_intake: 0,
             draining: false,
             room_is_awaited: false,
@@ -242,6 +250,8 @@ impl NodeState {
             has_dead_letters: false,
             taken: 0,
             sent: 0,
+            taken_bytes: 0,
+            sent_bytes: 0,
             restarts: 0,
             wiring: Arc::new(wiring),
         }

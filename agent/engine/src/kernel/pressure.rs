@@ -31,7 +31,7 @@ pub struct Space {
     reserved: u64,
     /// Of `used`, what dead letters take, and what they and the parked queues take together.
     dead_letters: u64,
-    set_aside: u64,
+    pub set_aside: u64,
     pub is_disk_full: bool,
     /// The last checkpoint could not be written.
     pub is_failing: bool,

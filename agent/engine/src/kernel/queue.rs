@@ -86,6 +86,9 @@ pub struct Queue {
     /// All items, leased ones included.
     pub items: u64,
     pub bytes: u64,
+    /// Since the agent started.
+    pub items_in: u64,
+    pub items_out: u64,
     pub leased_items: u64,
     pub leased_bytes: u64,
     /// Memory of items that are not in a synced checkpoint.
@@ -109,6 +112,8 @@ impl Queue {
             next: 0,
             items: 0,
             bytes: 0,
+            items_in: 0,
+            items_out: 0,
             leased_items: 0,
             leased_bytes: 0,
             unsynced_waiting: 0,
@@ -132,6 +137,7 @@ impl Queue {
         slot.position = self.next;
         self.next += 1;
         self.items += 1;
+        self.items_in += 1;
         self.bytes += slot.size;
         self.unsynced_waiting += slot.footprint;
         match hidden_until {
@@ -210,6 +216,13 @@ impl Queue {
 
     pub fn next_penalty_end(&self) -> Option<Millis> {
         self.penalised.keys().next().copied()
+    }
+
+    /// The earliest birth among the items that wait in memory, ahead of the part on disk.
+    pub fn oldest_waiting(&self) -> Option<Millis> {
+        let hidden = self.penalised.values().flat_map(|penalised| &penalised.slots);
+        let first_on_disk = self.first_on_disk();
+        self.waiting.iter().chain(hidden).filter(|slot| slot.position < first_on_disk).map(|slot| slot.born).min()
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -345,6 +358,7 @@ impl Queue {
     #[inline]
     fn forget(&mut self, positions: Range<u64>, bytes: u64) {
         self.items -= positions.end - positions.start;
+        self.items_out += positions.end - positions.start;
         // The size of a recovered backlog is an estimate, which must not outlive it.
         self.bytes = if self.items == 0 { 0 } else { self.bytes.saturating_sub(bytes) };
         if positions.start < self.cut {

@@ -6,3 +6,4 @@ mod queues;
 mod reloading;
 mod scheduling;
 mod splitting;
+mod watching;
