@@ -178,6 +178,9 @@ impl Build for MergeContent {
         if self.merge_strategy == Strategy::BinPacking {
             self.check_limits(setup)?;
         }
+        if self.merge_format == Format::FlowFileV1 && self.maximum_entries != Some(NonZeroUsize::MIN) {
+            setup.warn("Merge Format", "NiFi unpacks only the first item of such a package, and drops the others");
+        }
         Ok(Task::worker(Merger::new(self, setup)?))
     }
 }

@@ -30,6 +30,7 @@ fn a_package_holds_each_item_with_all_its_attributes() {
 #[test]
 fn an_item_that_a_package_cannot_hold_fails_alone() {
     let rig = rig(&[("Merge Format", "FlowFile Tar, v1"), (MIN_ENTRIES, "2")]);
+    assert!(rig.warnings().contains("only the first item"));
     let out = rig.input_with("odd", &[("a", "\0")]).input("plain").run();
     assert_eq!((out.texts("failure").concat(), out.texts("original").concat()), ("odd".into(), "plain".into()));
 }
