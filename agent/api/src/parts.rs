@@ -11,6 +11,15 @@ const IN_MEMORY: usize = 1024 * 1024;
 /// The route, the id, the lineage, the index of large content, the encoded attributes and small content.
 type Stored<'a> = (u16, (u64, u64), u64, Option<usize>, &'a [u8], &'a [u8]);
 
+/// Serde takes a plain slice byte by byte.
+struct Whole<'a>(&'a [u8]);
+
+impl serde::Serialize for Whole<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
+
 pub struct Parts {
     contents: Contents,
     recent: Vec<(Item, Route)>,
@@ -66,9 +75,9 @@ impl Parts {
             let Origin { id, lineage, .. } = item.encode(&mut head);
             let large = item.bytes().is_none().then_some(self.large.len());
             self.large.extend(large.map(|_| item.content()));
-            let stored: Stored<'_> =
-                (route.0, (id.run, id.serial), lineage, large, &head, item.bytes().unwrap_or_default());
-            frame = postcard::to_extend(&stored, frame).map_err(io::Error::other)?;
+            let content = Whole(item.bytes().unwrap_or_default());
+            let stored = (route.0, (id.run, id.serial), lineage, large, Whole(&head), content);
+            postcard::to_io(&stored, &mut frame).map_err(io::Error::other)?;
             file.write_all(&(frame.len() as u64).to_le_bytes())?;
             file.write_all(&frame)?;
             item.recycle();

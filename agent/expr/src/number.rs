@@ -1,6 +1,6 @@
 //! Numbers as Java writes and NiFi reads them.
 
-use std::fmt::{Display, LowerExp};
+use std::fmt::LowerExp;
 
 use crate::cursor::Cursor;
 use crate::error::{Error, Result, quoted};
@@ -85,18 +85,16 @@ fn hex_double(text: &str) -> Option<f64> {
 }
 
 /// Writes an `f64` as `Double.toString` does, or an `f32` as `Float.toString`: `1.0`, `0.001`, `1.0E7`.
-pub fn float_to_text<F: Into<f64> + Copy + Display + LowerExp>(number: F) -> String {
-    let with_point = |digits: &str| if digits.contains('.') { digits.to_owned() } else { format!("{digits}.0") };
+pub fn float_to_text<F: Into<f64> + LowerExp + zmij::Float>(number: F) -> String {
     let wide: f64 = number.into();
-    if !wide.is_finite() {
-        return wide.to_string().replace("inf", "Infinity");
-    }
     if wide == 0.0 || (1e-3..1e7).contains(&wide.abs()) {
-        return with_point(&number.to_string());
+        return zmij::Buffer::new().format_finite(number).to_owned();
     }
     let scientific = format!("{number:e}");
-    let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
-    format!("{}E{exponent}", with_point(digits))
+    match scientific.split_once('e') {
+        Some((digits, exponent)) => format!("{digits}{}E{exponent}", if digits.contains('.') { "" } else { ".0" }),
+        None => scientific.replace("inf", "Infinity"),
+    }
 }
 
 /// Writes a number as `Long.toString(number, radix)` does, which takes a radix outside 2 to 36 as 10.

@@ -1,7 +1,6 @@
 //! NiFi's own examples, which are kept outside the repository.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use weir_expr::{Expression, Scope};
 
@@ -15,11 +14,8 @@ struct Vector {
 
 #[test]
 fn every_vector_passes() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus/expression-language.jsonl");
-    let Ok(lines) = std::fs::read_to_string(&path) else {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", path.display());
-        return eprintln!("skipped: {} is missing", path.display());
-    };
+    let Some(path) = weir_testkit::corpus("expression-language.jsonl") else { return };
+    let lines = std::fs::read_to_string(path).unwrap();
     let mut failures = Vec::new();
     for line in lines.lines() {
         let Vector { expression, attributes, expected } = serde_json::from_str(line).unwrap();

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use weir_api::{Error, Result};
 
-use crate::infer::infer_all;
+use crate::arrange::arrange;
+use crate::infer::{infer_all, is_json_number};
 use crate::shapes::untyped;
 use crate::{Formats, Record, Schema, Type, Value, scalar};
 
@@ -30,7 +31,7 @@ impl Conformer<'_> {
         if !Arc::ptr_eq(&record.schema, schema) {
             let is_twin = untyped(schema).is_some_and(|twin| Arc::ptr_eq(twin, &record.schema));
             if !is_twin && !schema.has_names_of(&record.schema) {
-                rearrange(record, schema);
+                arrange(record, schema);
             }
             record.schema = Arc::clone(schema);
         }
@@ -49,6 +50,8 @@ impl Conformer<'_> {
     pub fn value(self, value: &mut Value, kind: &Type) -> Result<()> {
         match (kind, &*value) {
             (Type::Any, _) | (_, Value::Missing | Value::Null) | (Type::String, Value::String(_)) => Ok(()),
+            (Type::Long, Value::Int(_)) | (Type::Double, Value::Number(_)) | (Type::Boolean, Value::Bool(_)) => Ok(()),
+            (Type::Int, Value::Int(whole)) if i32::try_from(*whole).is_ok() => Ok(()),
             (_, scalar) if self.mode == Mode::Arrange && scalar.is_scalar() => Ok(()),
             _ => self.convert(value, kind),
         }
@@ -65,7 +68,10 @@ impl Conformer<'_> {
             if !is_aligned && field.name != *name && record.rename_at(index, &field.name).is_err() {
                 continue;
             }
-            self.value_where_possible(&mut record.values[index], &field.kind, is_wanted);
+            let value = &mut record.values[index];
+            if !value.is_scalar() || !field.kind.describes(value) {
+                self.value_where_possible(value, &field.kind, is_wanted);
+            }
         }
     }
 
@@ -119,8 +125,13 @@ impl Conformer<'_> {
             }
             // Formats such as XML cannot tell one value from an array of one.
             (Type::Array(_), _) => *value = Value::Array(vec![std::mem::take(value)]),
+            (Type::Int | Type::Long | Type::Double, Value::String(text)) if is_json_number(text) => {
+                *value = Value::number(text);
+            }
+            (Type::Boolean, Value::String(text)) if matches!(&**text, "true" | "false") => {
+                *value = Value::Bool(text == "true");
+            }
             (Type::Double, Value::Int(whole)) => *value = Value::Double(*whole as f64),
-            (Type::Double, Value::Number(_)) => return Ok(()),
             (_, other) if kind.describes(other) => return Ok(()),
             _ => {
                 *value = scalar::convert(value, kind, self.formats).map_err(|cause| mismatch(value, kind, cause))?;
@@ -146,20 +157,6 @@ impl Conformer<'_> {
         *value = options.into_iter().find_map(converted)?;
         Some(())
     }
-}
-
-fn rearrange(record: &mut Record, schema: &Schema) {
-    let mut values = vec![Value::Missing; schema.fields().len()];
-    for (field, value) in record.schema.fields().iter().zip(record.values.drain(..)) {
-        // A field's own name goes before its aliases.
-        match schema.resolve(&field.name) {
-            Some(index) if values[index].is_null() || schema.fields()[index].name == field.name => {
-                values[index] = value
-            }
-            _ => {}
-        }
-    }
-    record.values = values;
 }
 
 #[cold]

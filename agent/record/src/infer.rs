@@ -83,25 +83,42 @@ pub(crate) fn is_json_number(text: &str) -> bool {
     rest == Some(&[])
 }
 
+/// Whether a spelt number is plainly one that a double holds, as most are.
+#[inline]
+fn is_short(spelling: &str) -> bool {
+    spelling.len() <= DOUBLE_DIGITS && spelling.bytes().all(|byte| byte <= b'9')
+}
+
+/// The digits before and after the point, and the exponent.
+fn split_number(spelling: &str) -> (&str, &str, Option<&str>) {
+    let (mantissa, exponent) =
+        spelling.split_once(['e', 'E']).map_or((spelling, None), |(it, power)| (it, Some(power)));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    (whole.trim_start_matches('-'), fraction, exponent)
+}
+
+/// How many digits stand before and after the point once the exponent has moved it.
+fn shifted(whole: &str, fraction: &str, exponent: Option<&str>) -> Option<(u32, u32)> {
+    let shift: i64 = exponent.map_or(Ok(0), str::parse::<i16>).ok()?.into();
+    Some(((whole.len() as i64 + shift).max(0) as u32, (fraction.len() as i64 - shift).max(0) as u32))
+}
+
 /// The narrowest type that holds a spelt number exactly.
 fn spelt_type(spelling: &str) -> Type {
-    let (mantissa, exponent) = spelling.split_once(['e', 'E']).unwrap_or((spelling, ""));
-    let (whole, fraction) = mantissa.trim_start_matches('-').split_once('.').unwrap_or((mantissa, ""));
+    let (whole, fraction, exponent) = split_number(spelling);
     let is_double = |double: f64| {
-        let digits = |text: &str| text.bytes().filter(u8::is_ascii_digit).map(char::from).collect::<String>();
-        let (spelt, shortest) = (digits(mantissa), digits(format!("{double:e}").split('e').next().unwrap_or_default()));
-        double.is_finite() && spelt.trim_matches('0') == shortest.trim_matches('0')
+        let shortest = format!("{double:e}");
+        let (first, rest, _) = split_number(&shortest);
+        double.is_finite() && [whole, fraction].concat().trim_matches('0') == [first, rest].concat().trim_matches('0')
     };
-    if exponent.is_empty() && whole.len() + fraction.len() <= DOUBLE_DIGITS {
+    if exponent.is_none() && whole.len() + fraction.len() <= DOUBLE_DIGITS {
         Type::Double
-    } else if exponent.is_empty() && fraction.is_empty() {
+    } else if exponent.is_none() && fraction.is_empty() {
         Type::BigInt
     } else if spelling.parse().is_ok_and(is_double) {
         Type::Double
     } else {
-        let shift: i64 = exponent.parse::<i16>().unwrap_or(0).into();
-        let (before, scale) =
-            ((whole.len() as i64 + shift).max(0) as u32, (fraction.len() as i64 - shift).max(0) as u32);
+        let (before, scale) = shifted(whole, fraction, exponent).or(shifted(whole, fraction, None)).unwrap_or_default();
         Type::Decimal { precision: before + scale, scale }
     }
 }
@@ -122,6 +139,7 @@ impl Type {
             | (Self::Time, Value::Time(_))
             | (Self::Timestamp, Value::Timestamp(_)) => true,
             (Self::Int, Value::Int(whole)) => i32::try_from(*whole).is_ok(),
+            (Self::Double, Value::Number(spelling)) if is_short(spelling) => true,
             _ => self.describes_less_usual(value),
         }
     }
@@ -180,11 +198,8 @@ impl Type {
 
 /// The digits before and after the point.
 pub(crate) fn decimal_size(spelling: &str) -> Option<(u32, u32)> {
-    let (mantissa, exponent) = spelling.split_once(['e', 'E']).unwrap_or((spelling, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let shift: i64 = exponent.parse::<i16>().ok()?.into();
-    let (whole, fraction) = (whole.trim_start_matches(['-', '0']), fraction.trim_end_matches('0'));
-    Some(((whole.len() as i64 + shift).max(0) as u32, (fraction.len() as i64 - shift).max(0) as u32))
+    let (whole, fraction, exponent) = split_number(spelling);
+    shifted(whole.trim_start_matches('0'), fraction.trim_end_matches('0'), exponent)
 }
 
 /// The type of a scalar, or of an empty container.

@@ -76,6 +76,8 @@ impl JsonStyle<'_> {
             Value::Int(whole) => out.extend_from_slice(itoa::Buffer::new().format(*whole).as_bytes()),
             Value::Number(spelling) => out.extend_from_slice(spelling.as_bytes()),
             Value::Missing | Value::Null => out.extend_from_slice(b"null"),
+            Value::Bool(true) => out.extend_from_slice(b"true"),
+            Value::Bool(false) => out.extend_from_slice(b"false"),
             other => self.write_less_usual(other, out),
         }
     }
@@ -181,11 +183,18 @@ impl ValueParser {
     /// `reader` stands on an object.
     pub fn record(&mut self, reader: &mut Reader<'_>, record: &mut Record) -> Result<(), weir_expr::Error> {
         let mut filler = record.fill();
-        reader.members(|reader, name| self.value(reader, filler.field(&name)))?;
+        reader.entries(b'}', |reader| {
+            let expected = filler.expected().and_then(|(schema, index)| keys(schema).get(index));
+            let value = match expected.is_some_and(|key| reader.exactly(&key[1..])) {
+                true => filler.expected_field(),
+                false => filler.field(&reader.name()?),
+            };
+            self.value(reader, value)
+        })?;
         filler.finish().map_err(|error| reader.refuse(error))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, reader: &mut Reader<'_>, value: &mut Value) -> Result<(), weir_expr::Error> {
         self.values += 1;
         if self.values > MAX_VALUES {

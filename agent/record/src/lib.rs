@@ -6,6 +6,7 @@
 //! is widened when a [`RecordSet`] needs one that describes what is there.
 
 mod access;
+mod arrange;
 pub mod avro;
 mod conform;
 mod formats;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use weir_api::Result;
 
+use crate::arrange::restore;
 use crate::{Field, Record, Schema, Type, Value};
 
 /// How many fields a thread remembers before it starts afresh.
@@ -74,18 +75,35 @@ impl<'a> Filler<'a> {
     /// The place for the next field. It holds some old value, which must be overwritten.
     #[inline]
     pub fn field(&mut self, name: &str) -> &mut Value {
-        let expected = self.record.schema.fields().get(self.filled);
-        if !self.names.is_empty() || expected.is_none_or(|field| *field.name != *name) {
+        let expected = self.expected().and_then(|(schema, index)| schema.fields().get(index));
+        if expected.is_none_or(|field| *field.name != *name) && !self.turn(Some(name)) {
             self.deviate(Some(name));
         }
+        self.expected_field()
+    }
+
+    /// Where to find the name that is likely to come next.
+    #[inline]
+    pub(crate) fn expected(&self) -> Option<(&Schema, usize)> {
+        self.names.is_empty().then_some((&self.record.schema, self.filled))
+    }
+
+    /// The place for the next field, which has the [`expected`](Self::expected) name.
+    #[inline]
+    pub(crate) fn expected_field(&mut self) -> &mut Value {
         self.filled += 1;
         &mut self.record.values[self.filled - 1]
+    }
+
+    /// Tries the names that an earlier record had before it was given this one's schema.
+    fn turn(&mut self, next: Option<&str>) -> bool {
+        self.names.is_empty() && restore(self.record, self.filled, next)
     }
 
     /// Gives the record an untyped schema of the names. Of two fields with one name, the later value counts.
     #[inline]
     pub fn finish(mut self) -> Result<()> {
-        if self.names.is_empty() && self.filled == self.record.values.len() {
+        if (self.names.is_empty() && self.filled == self.record.values.len()) || self.turn(None) {
             if let Some(untyped) = untyped(&self.record.schema) {
                 self.record.schema = Arc::clone(untyped);
             }

@@ -53,7 +53,7 @@ impl Value {
     #[inline]
     pub fn set_str(&mut self, text: &str) {
         match self {
-            Self::String(own) => {
+            Self::String(own) if own.is_heap_allocated() => {
                 own.clear();
                 own.push_str(text);
             }

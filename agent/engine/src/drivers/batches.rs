@@ -1,5 +1,7 @@
 //! What the drivers of transforms and splitters share: taking a batch, and ending it well or badly.
 
+use std::collections::VecDeque;
+
 use weir_api::host::{Host, Step};
 use weir_api::{Error, ErrorKind, Item, Result};
 
@@ -23,10 +25,13 @@ impl<'a> Batches<'a> {
     }
 
     /// Waits for a batch. Returns false if the agent is stopping.
-    pub async fn take(&mut self, into: &mut Vec<Item>) -> bool {
+    pub async fn take(&mut self, into: &mut VecDeque<Item>) -> bool {
         let is_due = unless_stopping(self.host, self.pace.start_with_input(self.host)).await.is_some();
         if is_due {
-            self.host.take(self.pace.batch(BATCH), into);
+            // Both conversions keep the buffer.
+            let mut items = std::mem::take(into).into();
+            self.host.take(self.pace.batch(BATCH), &mut items);
+            *into = items.into();
         }
         is_due
     }
@@ -44,12 +49,6 @@ impl<'a> Batches<'a> {
         }
         Ok(())
     }
-}
-
-/// Reading large content would stall every actor on this thread.
-#[inline]
-pub fn is_quick(item: &Item, is_slow: bool) -> bool {
-    !is_slow && item.bytes().is_some()
 }
 
 /// Passes on slow work without waiting for the rest of its batch. Returns false if the agent is stopping.

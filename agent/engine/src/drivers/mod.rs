@@ -7,6 +7,7 @@ mod pace;
 mod sink;
 mod source;
 mod splitter;
+mod stretch;
 mod transform;
 mod worker;
 

@@ -2,12 +2,14 @@
 //! while the input stays queued; the state says how far that got, so that a restart does not repeat them.
 
 use std::io;
+use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
-use weir_api::host::{Host, Replay, Step};
-use weir_api::{Classify, Item, Parts, Result, Route, Splitter, blocking};
+use weir_api::host::{Host, Replay, Step, Ticket};
+use weir_api::{Classify, Error, Item, ItemId, Parts, Result, Route, Splitter, blocking};
 
-use super::batches::{Batches, commit_early, is_quick, leaves_its_queue};
+use super::batches::{Batches, commit_early, leaves_its_queue};
+use super::stretch::{Desk, Job};
 use crate::host::TaskHost;
 
 const BATCH_MEMORY: usize = 256 * 1024;
@@ -20,62 +22,92 @@ struct Sent {
     checksum: u32,
 }
 
-pub async fn run(mut splitter: Box<dyn Splitter>, host: &TaskHost) -> Result<()> {
+struct Splitting {
+    splitter: Box<dyn Splitter>,
+    parts: Parts,
+    /// Of the parts that are not yet committed.
+    memory: usize,
+}
+
+enum Pause {
+    Failed(Ticket, Error),
+    /// The parts of this input wait in a file. The step is the input's own.
+    Spilt(ItemId, Step),
+    Full,
+}
+
+impl Job for Splitting {
+    type Pause = Pause;
+
+    fn is_slow(&self) -> bool {
+        self.splitter.is_slow()
+    }
+
+    #[inline]
+    fn decide(&mut self, mut item: Item, steps: &mut Vec<Step>) -> ControlFlow<Pause> {
+        let ticket = item.ticket();
+        let route = match self.splitter.split(&mut item, &mut self.parts) {
+            Ok(route) => route,
+            Err(error) => {
+                self.parts.clear();
+                return ControlFlow::Break(Pause::Failed(ticket, error));
+            }
+        };
+        let id = item.id();
+        let own = route.map_or(Step::Consume(ticket), |route| Step::Send(item.with_ticket(ticket), route));
+        let Some(size) = self.parts.drain(|part, route| steps.push(Step::Send(part, route))) else {
+            return ControlFlow::Break(Pause::Spilt(id, own));
+        };
+        steps.push(own);
+        self.memory += size;
+        if self.memory < BATCH_MEMORY { ControlFlow::Continue(()) } else { ControlFlow::Break(Pause::Full) }
+    }
+}
+
+pub async fn run(splitter: Box<dyn Splitter>, host: &TaskHost) -> Result<()> {
     let mut batches = Batches::new(host);
-    let (mut items, mut steps, mut parts) = (Vec::new(), Vec::new(), Parts::new(host.contents()));
-    while batches.take(&mut items).await {
-        let (mut setback, mut memory) = (None, 0);
-        for mut item in items.drain(..) {
-            let (ticket, is_quick) = (item.ticket(), is_quick(&item, splitter.is_slow()));
-            let result;
-            if is_quick {
-                result = splitter.split(&mut item, &mut parts);
-            } else {
-                let split = move || (splitter.split(&mut item, &mut parts), item, parts, splitter);
-                (result, item, parts, splitter) = blocking(split).await;
-            }
-            let route = match result {
-                Ok(route) => route,
-                Err(error) if leaves_its_queue(host, &error) => {
-                    parts.clear();
-                    steps.push(Step::Reject(ticket, error));
-                    continue;
+    let mut desk = Desk::new(Splitting { splitter, parts: Parts::new(host.contents()), memory: 0 });
+    while batches.take(&mut desk.items).await {
+        let mut setback = None;
+        while setback.is_none() && !desk.items.is_empty() {
+            let stretch;
+            (desk, stretch) = desk.work().await;
+            let is_due = stretch.was_slow || matches!(stretch.pause, Some(Pause::Spilt(..) | Pause::Full));
+            match stretch.pause {
+                Some(Pause::Failed(ticket, error)) if leaves_its_queue(host, &error) => {
+                    desk.steps.push(Step::Reject(ticket, error));
                 }
-                Err(error) => {
-                    setback = Some(error);
-                    break;
-                }
-            };
-            match parts.drain(|part, route| steps.push(Step::Send(part, route))) {
-                Some(size) => memory += size,
-                None => match send_in_batches(&item, &mut parts, &mut steps, host).await {
-                    Ok(true) => memory = BATCH_MEMORY,
-                    unfinished => {
-                        setback = unfinished.err();
-                        break;
+                Some(Pause::Failed(_, error)) => setback = Some(error),
+                Some(Pause::Spilt(input, own)) => {
+                    match send_in_batches(input, &mut desk.job.parts, &mut desk.steps, host).await {
+                        Ok(true) => desk.steps.push(own),
+                        Ok(false) => break,
+                        Err(error) => setback = Some(error),
                     }
-                },
+                }
+                Some(Pause::Full) | None => {}
             }
-            steps.push(route.map_or(Step::Consume(ticket), |route| Step::Send(item.with_ticket(ticket), route)));
-            if !is_quick || memory >= BATCH_MEMORY {
-                memory = 0;
-                if !commit_early(host, &mut steps) {
+            if is_due && setback.is_none() {
+                desk.job.memory = 0;
+                if !commit_early(host, &mut desk.steps) {
                     break;
                 }
                 host.room(true).await;
             }
         }
-        parts.clear();
-        batches.end(&mut steps, setback).await?;
+        desk.items.clear();
+        desk.job.parts.clear();
+        desk.job.memory = 0;
+        batches.end(&mut desk.steps, setback).await?;
     }
     Ok(())
 }
 
 /// Returns false if the agent stopped first.
-async fn send_in_batches(input: &Item, parts: &mut Parts, steps: &mut Vec<Step>, host: &TaskHost) -> Result<bool> {
+async fn send_in_batches(input: ItemId, parts: &mut Parts, steps: &mut Vec<Step>, host: &TaskHost) -> Result<bool> {
     const DOING: &str = "cannot read the parts back";
     let (state, key) = (host.state(), format!("#split/{}", host.task()));
-    let mut sent = Sent { input: (input.id().run, input.id().serial), ..Sent::default() };
+    let mut sent = Sent { input: (input.run, input.serial), ..Sent::default() };
     let mut replay = parts.replay().or_unavailable(DOING)?;
     if let Some(before) = state.get::<Sent>(&key)?.filter(|before| before.input == sent.input) {
         let skipped;

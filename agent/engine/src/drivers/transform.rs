@@ -1,37 +1,49 @@
 //! Runs a transform over batches.
 
-use weir_api::host::Step;
-use weir_api::{Result, Transform, blocking};
+use std::ops::ControlFlow;
 
-use super::batches::{Batches, commit_early, is_quick, leaves_its_queue};
+use weir_api::host::{Step, Ticket};
+use weir_api::{Error, Item, Result, Transform};
+
+use super::batches::{Batches, commit_early, leaves_its_queue};
+use super::stretch::{Desk, Job};
 use crate::host::TaskHost;
 
-pub async fn run(mut transform: Box<dyn Transform>, host: &TaskHost) -> Result<()> {
-    let mut batches = Batches::new(host);
-    let (mut items, mut steps) = (Vec::new(), Vec::new());
-    while batches.take(&mut items).await {
+impl Job for Box<dyn Transform> {
+    type Pause = (Ticket, Error);
+
+    fn is_slow(&self) -> bool {
+        Transform::is_slow(&**self)
+    }
+
+    #[inline]
+    fn decide(&mut self, mut item: Item, steps: &mut Vec<Step>) -> ControlFlow<Self::Pause> {
+        let ticket = item.ticket();
+        match self.apply(&mut item) {
+            Ok(route) => steps.push(Step::Send(item.with_ticket(ticket), route)),
+            Err(error) => return ControlFlow::Break((ticket, error)),
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+pub async fn run(transform: Box<dyn Transform>, host: &TaskHost) -> Result<()> {
+    let (mut batches, mut desk) = (Batches::new(host), Desk::new(transform));
+    while batches.take(&mut desk.items).await {
         let mut setback = None;
-        for mut item in items.drain(..) {
-            let (ticket, is_quick) = (item.ticket(), is_quick(&item, transform.is_slow()));
-            let result;
-            if is_quick {
-                result = transform.apply(&mut item);
-            } else {
-                (result, item, transform) = blocking(move || (transform.apply(&mut item), item, transform)).await;
+        while setback.is_none() && !desk.items.is_empty() {
+            let stretch;
+            (desk, stretch) = desk.work().await;
+            match stretch.pause {
+                Some((ticket, error)) if leaves_its_queue(host, &error) => desk.steps.push(Step::Reject(ticket, error)),
+                other => setback = other.map(|(_, error)| error),
             }
-            match result {
-                Ok(route) => steps.push(Step::Send(item.with_ticket(ticket), route)),
-                Err(error) if leaves_its_queue(host, &error) => steps.push(Step::Reject(ticket, error)),
-                Err(error) => {
-                    setback = Some(error);
-                    break;
-                }
-            }
-            if !is_quick && !commit_early(host, &mut steps) {
+            if stretch.was_slow && !commit_early(host, &mut desk.steps) {
                 break;
             }
         }
-        batches.end(&mut steps, setback).await?;
+        desk.items.clear();
+        batches.end(&mut desk.steps, setback).await?;
     }
     Ok(())
 }

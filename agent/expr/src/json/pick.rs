@@ -48,9 +48,14 @@ impl Picker {
 
     /// Checks the whole document, and leaves in `found` the bytes of the JSON text at each place that it has.
     pub fn pick(&self, text: &str, found: &mut Vec<Option<Range<usize>>>) -> Result<()> {
+        Reader::document(text, |reader| self.pick_next(reader, found))
+    }
+
+    /// The same for the value that `reader` stands on.
+    pub fn pick_next(&self, reader: &mut Reader<'_>, found: &mut Vec<Option<Range<usize>>>) -> Result<()> {
         found.clear();
         found.resize(self.count, None);
-        Reader::document(text, |reader| self.root.read(reader, found))
+        self.root.read(reader, found)
     }
 }
 

@@ -138,14 +138,29 @@ impl<'a> Reader<'a> {
     /// Reads an object. `visit` must read the value of each member.
     #[inline]
     pub fn members(&mut self, mut visit: impl FnMut(&mut Self, Cow<'a, str>) -> Result<()>) -> Result<()> {
-        self.entries(b'}', |reader| {
-            let name = reader.string()?;
-            if !reader.punctuation(b':') {
-                return Err(reader.expected("`:`"));
-            }
-            reader.skip_spaces();
-            visit(reader, name)
-        })
+        self.entries(b'}', |reader| reader.name().and_then(|name| visit(reader, name)))
+    }
+
+    /// Reads the name of a member, and its colon.
+    #[inline]
+    pub fn name(&mut self) -> Result<Cow<'a, str>> {
+        let name = self.string()?;
+        if !self.punctuation(b':') {
+            return Err(self.expected("`:`"));
+        }
+        self.skip_spaces();
+        Ok(name)
+    }
+
+    /// Steps over `tokens`, which are whole, if they come next in just this spelling.
+    #[inline]
+    pub fn exactly(&mut self, tokens: &[u8]) -> bool {
+        let found = self.text.as_bytes()[self.at..].starts_with(tokens);
+        if found {
+            self.at += tokens.len();
+            self.skip_spaces();
+        }
+        found
     }
 
     /// Reads from an opening bracket to `closing`. `visit` must read what lies between two commas.
@@ -170,7 +185,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a string.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Result<Cow<'a, str>> {
         if !self.eat(b'"') {
             return Err(self.expected("a string"));
@@ -179,7 +194,7 @@ impl<'a> Reader<'a> {
         if self.eat(b'"') { Ok(plain.into()) } else { self.escaped_string(plain.to_owned()).map(Cow::from) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn plain_text(&mut self) -> &'a str {
         let start = self.at;
         self.at += super::write::plain_prefix(&self.text.as_bytes()[start..]);

@@ -150,7 +150,7 @@ impl CsvEncoder {
 
     #[inline]
     fn cell(&mut self, text: &str, is_number: bool, is_first: bool) -> Result<()> {
-        let has_marks = text.bytes().any(|byte| self.stops[usize::from(byte)])
+        let has_marks = text.bytes().fold(false, |found, byte| found | self.stops[usize::from(byte)])
             || (is_first && stands_at(&self.syntax.comment, text, 0));
         let is_quoted = match self.settings.quoting {
             _ if self.syntax.quote.is_empty() => false,

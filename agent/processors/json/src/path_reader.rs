@@ -1,7 +1,9 @@
+use std::ops::Range;
 use std::sync::Arc;
 
 use weir_api::Subject;
 use weir_api::prelude::*;
+use weir_expr::json::Picker;
 use weir_expr::json_path::JsonPath;
 use weir_record::json::{self, ValueParser};
 use weir_record::{Decoder, Formats, GivenSchema, ReadStrategy, ReaderService, Record, Schema, Schemas, Type, Value};
@@ -41,6 +43,8 @@ impl Provide for JsonPathReader {
         let compile = |(name, path): &(String, String)| JsonPath::new(path).or_blame(name);
         let paths = self.fields.iter().map(compile).collect::<Result<Arc<[_]>>>()?;
         let names = Schema::of_names(self.fields.iter().map(|(name, _)| name), &Type::Any)?;
+        let mut picker = Picker::default();
+        let places: Option<Vec<_>> = paths.iter().map(|path| Some(picker.add(path.keys()?))).collect();
         let (source, parsing) = (self.given.source(self.schema_access_strategy.by(), setup)?, self.parsing);
         Ok(ReaderService::of_format(source.map_or(Schemas::Inferred, Schemas::Given), self.formats, move || {
             PathDecoder {
@@ -48,6 +52,9 @@ impl Provide for JsonPathReader {
                 longest_string: parsing.max_string_length.as_usize(),
                 names: Arc::clone(&names),
                 paths: Arc::clone(&paths),
+                picker: picker.clone(),
+                places: places.clone(),
+                picked: Vec::new(),
             }
         }))
     }
@@ -58,6 +65,10 @@ struct PathDecoder {
     longest_string: usize,
     names: Arc<Schema>,
     paths: Arc<[JsonPath]>,
+    picker: Picker,
+    /// Each path's place in `picked`, if the picker can serve them all.
+    places: Option<Vec<usize>>,
+    picked: Vec<Option<Range<usize>>>,
 }
 
 impl Decoder for PathDecoder {
@@ -70,11 +81,24 @@ impl Decoder for PathDecoder {
     fn next(&mut self, record: &mut Record) -> Result<bool> {
         let filled = self.objects.next(|reader| {
             let start = reader.at;
-            reader.skip()?;
+            self.picker.pick_next(reader, &mut self.picked)?;
+            let end = reader.at;
             // Only the parser of values knows the limits, so a long object passes through it first.
-            if reader.at - start > self.longest_string.min(SMALL_OBJECT) {
+            if end - start > self.longest_string.min(SMALL_OBJECT) {
                 reader.at = start;
                 ValueParser::new(self.longest_string).record(reader, &mut Record::default())?;
+            }
+            if let Some(places) = &self.places {
+                for (place, value) in places.iter().zip(record.reuse(&self.names)) {
+                    let Some(found) = &self.picked[*place] else {
+                        *value = Value::Missing;
+                        continue;
+                    };
+                    reader.at = found.start;
+                    ValueParser::new(self.longest_string).value(reader, value)?;
+                }
+                reader.at = end;
+                return Ok(Ok(()));
             }
             reader.at = start;
             let object = reader.value()?;

@@ -19,12 +19,12 @@ impl Mapping<'_> {
 
     fn fill(self, element: Node<'_>, expected: Expected<'_>, record: &mut Record) -> Result<()> {
         let mut filler = record.fill();
-        for child in element.children().filter(|child| !child.is_repeat()) {
+        for (index, child) in element.children().filter(|child| !child.is_repeat()).enumerate() {
             let (name, kind) = match expected {
                 Expected::Map(_) if child.is_attribute() => continue,
                 Expected::Map(kind) => (child.name(), kind),
                 Expected::Record(None) => (child.name(), &Type::Any),
-                Expected::Record(Some(schema)) => self.field(child, schema),
+                Expected::Record(Some(schema)) => self.field(child, schema, index),
             };
             match child.has_namesake() {
                 true => self.array(child, kind, filler.field(name))?,
@@ -44,7 +44,10 @@ impl Mapping<'_> {
     }
 
     /// A schema may name an attribute with or without its prefix.
-    fn field<'a>(self, child: Node<'a>, schema: &'a Schema) -> (&'a str, &'a Type) {
+    fn field<'a>(self, child: Node<'a>, schema: &'a Schema, likely: usize) -> (&'a str, &'a Type) {
+        if let Some(field) = schema.fields().get(likely).filter(|field| *field.name == *child.name()) {
+            return (child.name(), &field.kind);
+        }
         let bare = child.name().strip_prefix(self.attribute_prefix).filter(|_| child.is_attribute());
         let known = |name| schema.field(name).map(|field| (name, &field.kind));
         known(child.name()).or_else(|| known(bare?)).unwrap_or((child.name(), &Type::Any))

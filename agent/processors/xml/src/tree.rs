@@ -75,9 +75,22 @@ impl Tree {
     pub fn close(&mut self, index: usize, text: &str) {
         self.entries[index].text = self.store(text);
         self.entries[index].end = self.entries.len();
-        if self.entries.len() > index + 2 {
+        if self.entries.len() > index + 2 && self.may_have_namesakes(index) {
             self.link_namesakes(index);
         }
+    }
+
+    /// Most children differ in the length or the ends of their names, which spares sorting them.
+    fn may_have_namesakes(&self, parent: usize) -> bool {
+        let mut seen = [0_u64; 16];
+        self.node(parent).children().any(|child| {
+            let name = child.name().as_bytes();
+            let ends = [name.first(), name.last(), name.get(name.len() / 2)].map(|byte| byte.copied().unwrap_or(0));
+            let hash =
+                u32::from_le_bytes([name.len() as u8, ends[0], ends[1], ends[2]]).wrapping_mul(0x9E37_79B1) >> 22;
+            let (word, bit) = (&mut seen[hash as usize / 64], 1 << (hash % 64));
+            std::mem::replace(word, *word | bit) & bit != 0
+        })
     }
 
     fn link_namesakes(&mut self, parent: usize) {

@@ -17,12 +17,8 @@ fn path(text: &str) -> RecordPath {
 
 #[test]
 fn every_vector_of_the_corpus_passes() {
-    let mut places = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
-    let Some(lines) = places.find_map(|it| std::fs::read_to_string(it.join("shared/corpus/record-path.jsonl")).ok())
-    else {
-        assert!(std::env::var_os("CI").is_none(), "the corpus is missing");
-        return println!("skipped: the corpus is missing");
-    };
+    let Some(path) = weir_testkit::corpus("record-path.jsonl") else { return };
+    let lines = std::fs::read_to_string(path).unwrap();
     let meaning = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     let wrong = lines.lines().filter_map(|line| {
         let mut vector = record(line);

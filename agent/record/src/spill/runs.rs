@@ -14,22 +14,28 @@ const HEADER: usize = 8;
 /// A key and a body.
 type Entry<'a> = (&'a [u8], &'a [u8]);
 
+/// Two halves, which unlike a `u128` need no padding beside an offset.
+type Prefix = (u64, u64);
+
+#[inline]
 fn lengths(header: &[u8]) -> (usize, usize) {
     let at = |at: usize| u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]) as usize;
     (at(0), at(4))
 }
 
 /// The entry at the start of `bytes`.
+#[inline]
 fn entry(bytes: &[u8]) -> Entry<'_> {
     let (key, body) = lengths(bytes);
     bytes[HEADER..HEADER + key + body].split_at(key)
 }
 
 /// The start of a key as a number in the same order, which decides most comparisons.
-fn prefix(key: &[u8]) -> u64 {
-    let (mut start, length) = ([0; 8], key.len().min(8));
+fn prefix(key: &[u8]) -> Prefix {
+    let (mut start, length) = ([0; 16], key.len().min(16));
     start[..length].copy_from_slice(&key[..length]);
-    u64::from_be_bytes(start)
+    let number = u128::from_be_bytes(start);
+    ((number >> 64) as u64, number as u64)
 }
 
 /// Entries in memory.
@@ -37,7 +43,7 @@ fn prefix(key: &[u8]) -> u64 {
 pub struct Buffer {
     bytes: Vec<u8>,
     /// The prefix of each key, and where its entry starts.
-    slots: Vec<(u64, usize)>,
+    slots: Vec<(Prefix, usize)>,
 }
 
 impl Buffer {
@@ -78,7 +84,7 @@ impl Buffer {
 
 /// A run that is being read, at one of its entries.
 struct Cursor {
-    prefix: u64,
+    prefix: Prefix,
     entry: Vec<u8>,
     /// Of equal keys, that of the earlier run goes first.
     rank: usize,
@@ -152,7 +158,7 @@ impl Merge {
     fn of(runs: impl Iterator<Item = Content>) -> io::Result<Self> {
         let mut cursors = BinaryHeap::new();
         for (rank, run) in runs.enumerate() {
-            let mut cursor = Cursor { prefix: 0, entry: Vec::new(), rank, rest: BufReader::new(run.reader()?) };
+            let mut cursor = Cursor { prefix: (0, 0), entry: Vec::new(), rank, rest: BufReader::new(run.reader()?) };
             if cursor.advance()? {
                 cursors.push(Reverse(Box::new(cursor)));
             }

@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::{Settings, outcome, rig};
@@ -101,12 +99,8 @@ fn the_samples_keep_their_values() {
     let records = |text: &str| -> Vec<Value> {
         serde_json::Deserializer::from_str(text).into_iter().flat_map(|value| flatten(value.unwrap())).collect()
     };
-    let mut places = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
-    let Some(samples) = places.find_map(|it| it.join("shared/corpus/records/json").read_dir().ok()) else {
-        assert!(std::env::var_os("CI").is_none(), "the corpus is missing");
-        return println!("skipped: the corpus is missing");
-    };
-    for path in samples.map(|entry| entry.unwrap().path()) {
+    let Some(samples) = weir_testkit::corpus("records/json") else { return };
+    for path in samples.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         let text = std::fs::read_to_string(&path).unwrap();
         match path.extension().unwrap().to_str() {
             Some("json") => assert_eq!(records(&read(&[], &text).unwrap()), records(&text), "{path:?}"),

@@ -34,18 +34,42 @@ fn dates_change_their_pattern() {
 #[test]
 fn the_output_may_be_compressed() {
     let input = format!("[{}{{\"a\":0}}]", r#"{"a":12345},"#.repeat(9000));
-    for format in ["gzip", "zstd"] {
+    let formats = [
+        ("gzip", "gzip"),
+        ("bzip2", "x-bzip2"),
+        ("xz-lzma2", "x-xz"),
+        ("snappy", "x-snappy"),
+        ("snappy framed", "x-snappy-framed"),
+        ("zstd", "zstd"),
+    ];
+    for (format, media_type) in formats {
         let out = rig(&[], &[("compression-format", format)]).input(&input).input(&input).run();
         assert_eq!(out.on("success").len(), 2);
         for output in out.on("success") {
-            let (packed, mut text) = (&output.content[..], String::new());
-            match format {
-                "gzip" => flate2::read::GzDecoder::new(packed).read_to_string(&mut text).unwrap(),
-                _ => zstd::Decoder::new(packed).unwrap().read_to_string(&mut text).unwrap(),
-            };
-            assert!(text == input && output.attribute("mime.type") == format!("application/{format}"));
+            assert!(unpack(format, &output.content) == input, "{format}");
+            assert_eq!(output.attribute("mime.type"), format!("application/{media_type}"));
         }
     }
+}
+
+fn unpack(format: &str, packed: &[u8]) -> String {
+    let reader: Box<dyn Read> = match format {
+        "gzip" => Box::new(flate2::read::GzDecoder::new(packed)),
+        "bzip2" => Box::new(bzip2::read::BzDecoder::new(packed)),
+        "xz-lzma2" => Box::new(lzma_rust2::XzReader::new(packed, false)),
+        "snappy framed" => Box::new(snap::read::FrameDecoder::new(packed)),
+        "zstd" => Box::new(zstd::Decoder::new(packed).unwrap()),
+        _ => {
+            let (mut rest, mut text) = (&packed.strip_prefix(b"\x82SNAPPY\0").unwrap()[8..], Vec::new());
+            while let Some((length, after)) = rest.split_first_chunk() {
+                let block;
+                (block, rest) = after.split_at(u32::from_be_bytes(*length) as usize);
+                text.extend(snap::raw::Decoder::new().decompress_vec(block).unwrap());
+            }
+            Box::new(std::io::Cursor::new(text))
+        }
+    };
+    std::io::read_to_string(reader).unwrap()
 }
 
 #[test]

@@ -84,6 +84,7 @@ impl Check {
             };
             let path = Path(parent, &field.name);
             match value {
+                Some(value) if value.is_scalar() && field.kind.describes(value) => {}
                 Some(value) => self.value(value, &field.kind, &path, faults),
                 None if field.is_nullable || field.default.is_some() => {}
                 None => faults.note(Fault::Missing, &path),
