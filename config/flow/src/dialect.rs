@@ -15,6 +15,12 @@ pub enum Dialect {
     Cpp,
 }
 
+impl Dialect {
+    /// The cron rules of each dialect, by the name of their library.
+    pub(crate) const CRON_NAMES: &[(&str, Self)] =
+        &[("spring", Self::Native), ("quartz", Self::Java), ("cpp", Self::Cpp)];
+}
+
 impl fmt::Display for Dialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -1,7 +1,11 @@
 //! Typed access to a YAML mapping, which reports faults and remembers the keys that were asked for.
 
+use crate::names::is_alike;
 use crate::yaml::{Entry, Node, Shape};
 use crate::{Findings, Kind, Located, Place, Severity, advice, normalize};
+
+/// Keys, each with another that means the same.
+pub type Synonyms = [(&'static str, &'static str)];
 
 pub struct Fields<'a> {
     pub place: Place<'a>,
@@ -9,6 +13,7 @@ pub struct Fields<'a> {
     unread: Vec<&'a Entry>,
     known: Vec<&'static str>,
     exact: bool,
+    synonyms: &'static Synonyms,
 }
 
 impl<'a> Fields<'a> {
@@ -16,12 +21,16 @@ impl<'a> Fields<'a> {
     pub fn of(node: &'a Node, what: &str, component: Option<&'a str>, findings: &mut Findings) -> Self {
         let place = Place { component, line: Some(node.line) };
         let unread = entries(node, what, place, findings).iter().collect();
-        Self { place, line: node.line, unread, known: Vec::new(), exact: false }
+        Self { place, line: node.line, unread, known: Vec::new(), exact: false, synonyms: &[] }
     }
 
     /// Makes keys match only as spelt, which leaves their other spellings to properties of the same name.
     pub fn exact(self) -> Self {
         Self { exact: true, ..self }
+    }
+
+    pub fn with_synonyms(self, synonyms: &'static Synonyms) -> Self {
+        Self { synonyms, ..self }
     }
 
     /// The entry under `key`, unless it is absent or blank.
@@ -30,10 +39,11 @@ impl<'a> Fields<'a> {
     }
 
     pub fn take_even_blank(&mut self, key: &'static str) -> Option<&'a Entry> {
-        self.known.push(key);
-        let wanted = normalize(key);
-        let matches = |entry: &&Entry| if self.exact { entry.key == key } else { normalize(&entry.key) == wanted };
-        let index = self.unread.iter().position(matches)?;
+        let synonyms = self.synonyms.iter().filter(|(known, _)| *known == key).map(|(_, synonym)| *synonym);
+        let index = std::iter::once(key).chain(synonyms).find_map(|key| {
+            self.known.push(key);
+            self.unread.iter().position(|entry| if self.exact { entry.key == key } else { is_alike(&entry.key, key) })
+        })?;
         Some(self.unread.remove(index))
     }
 
@@ -43,6 +53,11 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// Drops keys that are never worth a suggestion.
+    pub fn forget<'k>(&mut self, keys: impl Iterator<Item = &'k str> + Clone) {
+        self.unread.retain(|entry| !keys.clone().any(|key| is_alike(key, &entry.key)));
+    }
+
     pub fn list(&mut self, key: &'static str) -> &'a [Node] {
         self.take(key).map_or(&[], |entry| entry.value.items())
     }
@@ -50,7 +65,7 @@ impl<'a> Fields<'a> {
     /// The mapping under `key`.
     pub fn section(&mut self, key: &'static str, findings: &mut Findings) -> Option<Self> {
         let entry = self.take(key)?;
-        Some(Self::of(&entry.value, &format!("`{key}`"), self.place.component, findings))
+        Some(Self::of(&entry.value, &format!("`{key}`"), self.place.component, findings).with_synonyms(self.synonyms))
     }
 
     /// The entries of the mapping under `key`.
@@ -58,9 +73,20 @@ impl<'a> Fields<'a> {
         self.take(key).map_or(&[], |entry| entries(&entry.value, &format!("`{key}`"), self.place, findings))
     }
 
+    /// The mapping under `key`, as texts with the white space around them.
+    pub fn pairs(&mut self, key: &'static str, findings: &mut Findings) -> Vec<(String, String)> {
+        let entries = self.entries(key, findings);
+        let pair = |Entry { key, value, .. }: &Entry| match &value.shape {
+            Shape::Null => None,
+            Shape::Text(text) => Some((key.clone(), text.clone())),
+            _ => text(value, key, self.place, findings).and(None),
+        };
+        entries.iter().filter_map(pair).collect()
+    }
+
     pub fn text(&mut self, key: &'static str, findings: &mut Findings) -> Option<Located<&'a str>> {
         let entry = self.take(key)?;
-        text(&entry.value, key, self.place, findings)
+        text(&entry.value, &entry.key, self.place, findings)
     }
 
     /// Like [`Self::text`], but with the white space around it.
@@ -94,8 +120,16 @@ impl<'a> Fields<'a> {
     }
 
     pub fn located<T>(&mut self, key: &'static str, read: Read<T>, findings: &mut Findings) -> Option<Located<T>> {
-        let text = self.text(key, findings)?;
-        convert(text, key, read, self.place, findings)
+        let Entry { key, value, .. } = self.take(key)?;
+        convert(text(value, key, self.place, findings)?, key, read, self.place, findings)
+    }
+
+    /// The values of the list under `key`, as `read` makes of them.
+    pub fn values<T>(&mut self, key: &'static str, read: Read<T>, findings: &mut Findings) -> Vec<T> {
+        let texts = self.texts(key, findings).into_iter();
+        let read =
+            |it: Located<String>| convert(Located { value: &it.value, line: it.line }, key, read, self.place, findings);
+        texts.filter_map(read).map(|located| located.value).collect()
     }
 
     /// The entries that nothing asked for.
@@ -106,7 +140,7 @@ impl<'a> Fields<'a> {
     /// Reports every key that nothing asked for.
     pub fn finish(self, severity: Severity, findings: &mut Findings) {
         for Entry { key, line, .. } in self.unread {
-            let message = if self.known.iter().any(|known| normalize(known) == normalize(key)) {
+            let message = if self.known.iter().any(|known| is_alike(known, key)) {
                 format!("`{key}` is given twice; remove one")
             } else {
                 format!("unknown key `{key}`; {}", advice(key, self.known.iter().copied(), "remove it"))

@@ -72,7 +72,11 @@ impl<'a> Place<'a> {
 
 /// Collects findings, so that one pass reports every fault.
 #[derive(Clone, Debug, Default)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings {
+    all: Vec<Finding>,
+    /// How many of the errors leave the flow whole.
+    unresolved: usize,
+}
 
 impl Findings {
     pub fn error(&mut self, kind: Kind, place: Place, message: impl Into<String>) {
@@ -85,18 +89,45 @@ impl Findings {
 
     pub fn add(&mut self, severity: Severity, kind: Kind, place: Place, message: impl Into<String>) {
         let component = place.component.map(str::to_owned);
-        self.0.push(Finding { line: place.line, severity, kind, component, message: message.into() });
+        // What comes from an installation's settings has no line in the flow.
+        let line = place.line.filter(|&line| line > 0);
+        self.all.push(Finding { line, severity, kind, component, message: message.into() });
+    }
+
+    pub fn note(&mut self, kind: Kind, place: Place, message: impl Into<String>) {
+        self.add(Severity::Note, kind, place, message);
+    }
+
+    /// An error about a value that the flow states well but that cannot be had, such as a secret without its key.
+    pub(crate) fn unresolved(&mut self, place: Place, message: impl Into<String>) {
+        self.unresolved += 1;
+        self.error(Kind::InvalidValue, place, message);
+    }
+
+    /// Whether the model lacks a part of the file.
+    pub fn is_malformed(&self) -> bool {
+        self.errors() > self.unresolved
+    }
+
+    /// Adds what was found in a part of the flow that does not run, whose errors stop nothing.
+    pub fn add_idle(&mut self, other: Self, why: &str) {
+        self.all.extend(other.all.into_iter().map(|finding| match finding.severity {
+            Severity::Error => {
+                Finding { severity: Severity::Warning, message: format!("{} ({why})", finding.message), ..finding }
+            }
+            _ => finding,
+        }));
     }
 
     pub fn errors(&self) -> usize {
-        self.0.iter().filter(|finding| finding.severity == Severity::Error).count()
+        self.all.iter().filter(|finding| finding.severity == Severity::Error).count()
     }
 
     /// The findings in the order of the file, each once.
     pub fn into_sorted(mut self) -> Vec<Finding> {
-        self.0.sort();
-        self.0.dedup();
-        self.0
+        self.all.sort();
+        self.all.dedup();
+        self.all
     }
 }
 

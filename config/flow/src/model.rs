@@ -12,8 +12,15 @@ use crate::{Dialect, Place};
 pub struct Flow {
     pub name: Option<String>,
     pub origin: Origin,
-    /// Whether the file is MiNiFi's, in which a key that a type does not declare is a dynamic property.
+    pub format: Format,
+    /// Whether NiFi's lenient rules hold, by which a key that a type does not declare is a dynamic property.
     pub imported: bool,
+    /// The key to the flow's encrypted values, if the flow or its installation says where it is.
+    pub secrets_key: Option<Source>,
+    /// Properties files with more variables, which yield to those of any group.
+    pub variable_files: Vec<String>,
+    /// What those files hold.
+    pub file_variables: Variables,
     /// The directory of the flow file.
     pub directory: PathBuf,
     pub agent: AgentSettings,
@@ -25,19 +32,51 @@ pub struct Flow {
 }
 
 impl Flow {
+    pub(crate) fn components_mut(&mut self) -> impl Iterator<Item = &mut Component> {
+        self.processors.iter_mut().map(|processor| &mut processor.component).chain(&mut self.services)
+    }
+
+    /// For each service, whether a property may lead to it from a processor that runs, or else from any component.
+    pub fn services_in_use(&self, by_any: bool) -> Vec<bool> {
+        let processors = self.processors.iter().filter(|it| by_any || !it.disabled).map(|it| &it.component);
+        let mut pending: Vec<_> = processors.chain(self.services.iter().filter(|it| by_any && !it.implicit)).collect();
+        let mut in_use = vec![false; self.services.len()];
+        while let Some(user) = pending.pop() {
+            for index in user.properties.iter().filter_map(|it| self.find_service(user.group, it.value.text.trim())) {
+                if !std::mem::replace(&mut in_use[index], true) {
+                    pending.push(&self.services[index]);
+                }
+            }
+        }
+        in_use
+    }
+
     /// The index of the service that a property in `group` names: by id, else by name in the nearest group.
     pub fn find_service(&self, group: usize, reference: &str) -> Option<usize> {
         let named_in = |group| self.services.iter().position(|it| it.group == group && it.name == reference);
         let mut ancestry = std::iter::successors(Some(group), |&group| self.groups[group].parent);
-        self.services.iter().position(|service| service.id == reference).or_else(|| ancestry.find_map(named_in))
+        // In weir's own format a name is unique, and known everywhere.
+        let anywhere = || self.services.iter().position(|it| self.format == Format::Native && it.name == reference);
+        let by_id = self.services.iter().position(|service| service.id == reference);
+        by_id.or_else(|| ancestry.find_map(named_in)).or_else(anywhere)
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Native,
+    /// MiNiFi's `config.yml`.
+    ConfigYml,
+    /// `config.json`, `flow.json` or a flow definition.
+    Json,
 }
 
 /// What is known of the agent that a flow was written for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
     Known(Dialect),
-    /// It has the Java agent's sections, which MiNiFi C++ tolerates.
+    /// It has the Java agent's sections or format, which MiNiFi C++ tolerates.
     LikelyJava,
     #[default]
     Unknown,
@@ -52,12 +91,17 @@ pub struct AgentSettings {
     pub stop_timeout: Option<Duration>,
 }
 
-/// A process group: the scope of parameters and of the names of services.
+/// A process group: the scope of parameters, variables and the names of services.
 #[derive(Debug, Default)]
 pub struct Group {
+    pub name: String,
     pub parent: Option<usize>,
     pub parameters: Parameters,
+    /// Its own, and those of its ancestors.
+    pub variables: Variables,
 }
+
+pub type Variables = BTreeMap<String, String>;
 
 pub type Parameters = BTreeMap<String, Value>;
 
@@ -69,6 +113,39 @@ pub struct Value {
     pub expression: String,
     /// Whether any part came from a file, the environment or a sensitive parameter.
     pub secret: bool,
+    pub source: Source,
+    /// Why there is no text: something that it needs is not on this machine, or not in the flow.
+    pub fault: Option<String>,
+}
+
+/// A value as the flow gives it.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Source {
+    /// In a property, with its references to parameters.
+    Text(String),
+    /// Taken as it is, and hidden in findings.
+    Secret(String),
+    /// `enc{...}`.
+    Encrypted(String),
+    File(PathBuf),
+    Env(String),
+    /// A setting of a MiNiFi installation.
+    Setting {
+        home: PathBuf,
+        key: String,
+    },
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::Text(String::new())
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Source(..)")
+    }
 }
 
 impl fmt::Debug for Value {
@@ -122,6 +199,10 @@ pub struct Processor {
     pub retry: Option<Retry>,
     /// Relationships whose items are dropped: NiFi's auto-terminated ones.
     pub dropped: Vec<Located<String>>,
+    /// It does not run, and its input waits.
+    pub disabled: bool,
+    /// Whose cron rules the schedule follows, if not those of the flow's dialect.
+    pub cron_dialect: Option<Dialect>,
 }
 
 /// A setting and its line.
@@ -207,15 +288,30 @@ pub enum Prioritizer {
 }
 
 impl Prioritizer {
+    pub(crate) const NAMES: &[(&str, Self)] = &[
+        ("first_in_first_out", Self::FirstInFirstOut),
+        ("oldest_first", Self::OldestFirst),
+        ("newest_first", Self::NewestFirst),
+        ("priority_attribute", Self::PriorityAttribute),
+    ];
+
     /// Takes weir's names and NiFi's class names.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let short = crate::normalize(crate::without_package(text)).replace("prioritizer", "").replace("flowfile", "");
-        let known = [
-            ("first_in_first_out", Self::FirstInFirstOut),
-            ("oldest_first", Self::OldestFirst),
-            ("newest_first", Self::NewestFirst),
-            ("priority_attribute", Self::PriorityAttribute),
-        ];
-        crate::fields::one_of(&short, &known)
+        crate::fields::one_of(&short, Self::NAMES)
     }
+}
+
+impl Priority {
+    pub(crate) const NAMES: &[(&str, Self)] = &[("high", Self::High), ("normal", Self::Normal), ("low", Self::Low)];
+}
+
+impl Backoff {
+    pub(crate) const NAMES: &[(&str, Self)] = &[("penalize", Self::Penalize), ("yield", Self::Yield)];
+}
+
+impl Retry {
+    /// NiFi's defaults.
+    pub(crate) const COUNT: u32 = 10;
+    pub(crate) const MAX_BACKOFF: Duration = Duration::from_secs(600);
 }

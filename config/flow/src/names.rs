@@ -2,7 +2,25 @@
 
 /// The form in which names are compared: lower case, letters and digits only.
 pub fn normalize(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    letters(name).collect()
+}
+
+pub fn is_alike(one: &str, other: &str) -> bool {
+    letters(one).eq(letters(other))
+}
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
+/// `base`, numbered if it is taken.
+pub fn unique(base: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let (mut name, mut number) = (base.to_owned(), 1);
+    while is_taken(&name) {
+        number += 1;
+        name = format!("{base} ({number})");
+    }
+    name
 }
 
 /// A class name without its Java package or C++ namespace.

@@ -1,49 +1,71 @@
-//! The reader of weir's own YAML.
+//! The reader of weir's own YAML. `print` writes what this reads.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
-use crate::fields::{self, Fields, count, one_of, parallelism};
-use crate::parameters::{is_name_character, substitute};
+use crate::fields::{self, Fields, boolean, count, one_of, parallelism};
+use crate::parameters::is_name_character;
+use crate::values::{Values, file_source, read_variable_files, report_faults};
 use crate::yaml::{Entry, Node, Shape};
 use crate::{
-    AgentSettings, Backoff, Component, Connection, Dialect, Findings, Flow, Group, Kind, Located, Origin, Output,
-    Parameters, Place, Prioritizer, Priority, Processor, Property, Retry, Schedule, Severity, Value, advice, file,
+    AgentSettings, Backoff, Component, Connection, Context, Dialect, Findings, Flow, Group, Kind, Located, Origin,
+    Output, Place, Prioritizer, Priority, Processor, Property, Retry, Schedule, Severity, Source, Value, advice,
     parse_duration, parse_size,
 };
 
 /// The keys of a processor that are not properties.
-pub const PROCESSOR_KEYS: &[&str] =
-    &["type", "from", "dynamic", "drop", "schedule", "tasks", "penalty", "yield", "retry"];
+pub const PROCESSOR_KEYS: &[&str] = &[
+    "type",
+    "from",
+    "dynamic",
+    "drop",
+    "schedule",
+    "tasks",
+    "penalty",
+    "yield",
+    "retry",
+    "id",
+    "process_group",
+    "disabled",
+    "dead_end",
+];
+/// The keys of a service that are not properties.
+pub const SERVICE_KEYS: &[&str] = &["type", "dynamic", "id", "process_group"];
 
-/// NiFi's defaults for `retry`.
-const RETRY_COUNT: u32 = 10;
-const MAX_BACKOFF: Duration = Duration::from_secs(600);
-
-pub fn read(root: &Node, flow: &mut Flow, dialect: Option<Dialect>, findings: &mut Findings) {
+pub fn read(root: &Node, flow: &mut Flow, context: Context, findings: &mut Findings) {
     let mut top = Fields::of(root, "a flow", None, findings);
     flow.name = top.text("name", findings).map(|name| name.value.to_owned());
-    let stated = top.value("dialect", str::parse, findings);
-    flow.origin = Origin::Known(dialect.or(stated).unwrap_or_default());
+    flow.imported = top.value("imported", boolean, findings).unwrap_or(false);
+    let stated = context.dialect.or(top.value("dialect", str::parse, findings));
+    flow.origin = match stated {
+        None if flow.imported => context.home.map_or(Origin::Unknown, |home| Origin::Known(home.dialect())),
+        stated => Origin::Known(stated.unwrap_or_default()),
+    };
     if let Some(section) = top.section("agent", findings) {
         flow.agent = agent_settings(section, findings);
     }
-    let mut reader = Reader { flow, findings, parameters: Parameters::new() };
-    for entry in top.entries("parameters", reader.findings) {
-        reader.parameter(entry);
+    let key = top.take("secrets_key").and_then(|entry| source(entry, context, Place::line(entry.line), findings));
+    let files = top.texts("variable_files", findings);
+    flow.variable_files = files.iter().map(|file| file.value.clone()).collect();
+    read_variable_files(flow, files.first().map_or(0, |file| file.line), findings);
+    let mut reader = Reader { values: Values::new(flow, context, key), flow, findings };
+    reader.group("", &mut top);
+    for Entry { key, value, .. } in top.entries("process_groups", reader.findings) {
+        let mut fields = Fields::of(value, "a process group", None, reader.findings);
+        reader.group(key, &mut fields);
+        fields.finish(Severity::Error, reader.findings);
     }
     for entry in top.entries("services", reader.findings) {
-        reader.service(&entry.key, entry);
+        reader.service(&entry.key, entry, 0);
     }
     let processors = top.entries("processors", reader.findings);
     let indexes = processors.iter().enumerate().map(|(index, entry)| (entry.key.as_str(), index)).collect();
     for entry in processors {
         reader.processor(entry, &indexes);
     }
-    flow.groups = vec![Group { parent: None, parameters: reader.parameters }];
     top.finish(Severity::Error, findings);
+    report_faults(flow, findings);
     // An empty file is more often a failed copy than a wish to stop.
-    if processors.is_empty() && findings.errors() == 0 {
+    if processors.is_empty() && !flow.imported && findings.errors() == 0 {
         findings.error(Kind::Syntax, Place::default(), "the flow has no processors; list them under `processors`");
     }
 }
@@ -62,136 +84,173 @@ fn agent_settings(mut fields: Fields, findings: &mut Findings) -> AgentSettings 
     settings
 }
 
-struct Reader<'a> {
-    flow: &'a mut Flow,
-    findings: &'a mut Findings,
-    parameters: Parameters,
-}
-
-impl Reader<'_> {
-    fn parameter(&mut self, Entry { key, line, value }: &Entry) {
-        let place = Place::new(crate::PARAMETERS, *line);
-        if !key.chars().all(is_name_character) {
-            let message = format!("`{key}` cannot name a parameter; use letters, digits, spaces, `.`, `_` and `-`");
-            self.findings.error(Kind::InvalidValue, place, message);
-        }
-        let value = match &value.shape {
-            Shape::Text(text) => Ok(Value::plain(text)),
-            Shape::Null => Err(format!("`{key}` has no value; write \"\" for empty text")),
-            _ => self.secret(key, value),
-        };
-        // A faulty parameter stays declared, so that its uses are not reported too.
-        let value = value.map_err(|message| self.findings.error(Kind::InvalidValue, place, message));
-        self.parameters.insert(key.clone(), value.unwrap_or_else(|()| Value::secret("")));
+/// Reads text, or a mapping that says where a secret is.
+fn source(
+    Entry { key, line, value }: &Entry,
+    context: Context,
+    place: Place,
+    findings: &mut Findings,
+) -> Option<Source> {
+    fn pair(entry: &Entry) -> (&str, Option<&str>) {
+        (&entry.key, if let Shape::Text(text) = &entry.value.shape { Some(text) } else { None })
     }
-
-    /// Reads `{ file: PATH }` or `{ env: NAME }`.
-    fn secret(&self, key: &str, node: &Node) -> Result<Value, String> {
-        let Shape::Map(entries) = &node.shape else { return Err(fields::not_text(key)) };
-        let text = match entries.as_slice() {
-            [Entry { key: source, value: Node { shape: Shape::Text(path), .. }, .. }] if source == "file" => {
-                let path = self.flow.directory.join(path);
-                let text = file::read_text(&path)
-                    .map_err(|cause| format!("`{key}` is read from {}, but {cause}", path.display()))?;
-                text.trim_end_matches(['\r', '\n']).to_owned()
-            }
-            [Entry { key: source, value: Node { shape: Shape::Text(name), .. }, .. }] if source == "env" => {
-                std::env::var(name).map_err(|_| {
-                    format!("`{key}` is read from the environment variable {name}, which holds no text; set it")
-                })?
+    let source = match &value.shape {
+        Shape::Text(text) => Ok(Source::Text(text.clone())),
+        Shape::Null => Err(format!("`{key}` has no value; write \"\" for empty text")),
+        Shape::List(_) => Err(fields::not_text(key)),
+        Shape::Map(entries) => match entries.iter().map(pair).collect::<Vec<_>>()[..] {
+            [("file", Some(path))] => Ok(file_source(&context.directory.join(path))),
+            [("env", Some(name))] => Ok(Source::Env(name.to_owned())),
+            [("secret", Some(text))] => Ok(Source::Secret(text.to_owned())),
+            [("encrypted", Some(text))] => Ok(Source::Encrypted(text.to_owned())),
+            [("minifi_home", Some(home)), ("key", Some(key))] | [("key", Some(key)), ("minifi_home", Some(home))] => {
+                let home = context.directory.join(home);
+                Ok(Source::Setting { home: std::path::absolute(&home).unwrap_or(home), key: key.to_owned() })
             }
             _ => {
                 let forms = "`{ file: PATH }`, `{ env: NAME }` or a service with a `type`";
-                return Err(format!("`{key}` is a mapping; write {forms}, or quote the value"));
+                Err(format!("`{key}` is a mapping; write {forms}, or quote the value"))
             }
-        };
-        Ok(Value::secret(&text))
+        },
+    };
+    source.map_err(|message| findings.error(Kind::InvalidValue, place.at(*line), message)).ok()
+}
+
+struct Reader<'a, 'b> {
+    flow: &'a mut Flow,
+    findings: &'a mut Findings,
+    values: Values<'b>,
+}
+
+impl Reader<'_, '_> {
+    fn group(&mut self, name: &str, fields: &mut Fields) {
+        let parent = (!self.flow.groups.is_empty()).then_some(0);
+        let mut group = Group { name: name.to_owned(), parent, ..Group::default() };
+        for entry in fields.entries("parameters", self.findings) {
+            group.parameters.insert(entry.key.clone(), self.parameter(entry));
+        }
+        group.variables.extend(fields.pairs("variables", self.findings));
+        self.flow.groups.push(group);
     }
 
-    fn service(&mut self, name: &str, entry: &Entry) {
+    fn parameter(&mut self, entry: &Entry) -> Value {
+        let (key, place) = (&entry.key, Place::new(crate::PARAMETERS, entry.line));
+        if !key.chars().all(is_name_character) && !self.flow.imported {
+            let message = format!("`{key}` cannot name a parameter; use letters, digits, spaces, `.`, `_` and `-`");
+            self.findings.error(Kind::InvalidValue, place, message);
+        }
+        // A faulty parameter stays declared, so that its uses are not reported too.
+        let source = source(entry, self.values.context, place, self.findings).unwrap_or(Source::Secret(String::new()));
+        let mut value = self.values.load(source);
+        // NiFi minds only the parameters that are used.
+        if let Some(fault) = value.fault.take_if(|_| !self.flow.imported) {
+            self.findings.unresolved(place, format!("`{key}` {fault}"));
+        }
+        value
+    }
+
+    fn service(&mut self, name: &str, entry: &Entry, group: usize) {
         let fields = Fields::of(&entry.value, "a service", Some(name), self.findings).exact();
-        let service = self.component(name, entry.line, fields);
-        if self.flow.services.iter().any(|other| other.id == name) {
-            self.findings.error(Kind::Wiring, service.place(), "two services have this name; rename one");
+        let service = self.component(name, entry.line, group, fields);
+        if self.flow.services.iter().any(|other| other.id == service.id || other.name == name) {
+            self.findings.error(Kind::Wiring, service.place(), "two services have this name or id; rename one");
         }
         self.flow.services.push(service);
     }
 
-    /// Takes the type, and every key that is left as a property.
-    fn component(&mut self, name: &str, line: usize, mut fields: Fields) -> Component {
-        let mut component = Component { id: name.to_owned(), name: name.to_owned(), line, ..Component::default() };
+    /// Takes the keys that services have too, and every key that is left as a property.
+    fn component(&mut self, name: &str, line: usize, group: usize, mut fields: Fields) -> Component {
         fields.place = fields.place.at(line);
+        let id = fields.text("id", self.findings).map_or(name, |id| id.value).to_owned();
+        let group = self.named_group(&mut fields).unwrap_or(group);
+        let mut component = Component { id, name: name.to_owned(), line, group, ..Component::default() };
         if let Some(Located { value, line }) = fields.required("type", self.findings) {
             (component.type_name, component.type_line) = (value.to_owned(), line);
         }
-        let dynamic = fields.entries("dynamic", self.findings).iter().map(|entry| (entry, true));
+        let (place, dynamic) = (fields.place, fields.entries("dynamic", self.findings).iter().map(|it| (it, true)));
         for (entry, dynamic) in fields.rest().into_iter().map(|entry| (entry, false)).chain(dynamic) {
-            let Entry { key, line, value: node } = entry;
-            let value = match &node.shape {
-                Shape::Null if dynamic => Err(format!("`{key}` has no value; write \"\" for empty text")),
-                Shape::Null => continue,
-                Shape::Text(text) => {
-                    substitute(text, &self.parameters, self.flow.origin == Origin::Known(Dialect::Cpp))
-                        .map_err(|cause| format!("`{key}`: {cause}"))
-                }
+            let value = match &entry.value.shape {
+                Shape::Null if !dynamic => continue,
                 Shape::Map(entries) if entries.iter().any(|entry| entry.key == "type") => {
-                    let service = format!("{name}.{key}");
-                    self.service(&service, entry);
-                    Ok(Value::plain(&service))
+                    let service = format!("{name}.{}", entry.key);
+                    self.service(&service, entry, group);
+                    Some(Value::literal(&service))
                 }
-                _ => self.secret(key, node),
+                _ => source(entry, self.values.context, place, self.findings)
+                    .map(|source| self.values.fill(self.values.load(source), &self.flow.groups[group].parameters)),
             };
-            match value {
-                Ok(value) => component.properties.push(Property { name: key.clone(), line: *line, value, dynamic }),
-                Err(message) => {
-                    component.incomplete = true;
-                    self.findings.error(Kind::InvalidValue, Place::new(name, *line), message);
-                }
-            }
+            component.incomplete |= value.is_none();
+            let (name, line) = (entry.key.clone(), entry.line);
+            component.properties.extend(value.map(|value| Property { name, line, value, dynamic }));
         }
         component
     }
 
+    fn named_group(&mut self, fields: &mut Fields) -> Option<usize> {
+        let Located { value: name, line } = fields.text("process_group", self.findings)?;
+        let found = self.flow.groups.iter().position(|group| group.name == name);
+        if found.is_none() {
+            let names = self.flow.groups.iter().skip(1).map(|group| group.name.as_str());
+            let advice = advice(name, names, "declare it under `process_groups`");
+            self.findings.error(Kind::Wiring, fields.place.at(line), format!("there is no group `{name}`; {advice}"));
+        }
+        found
+    }
+
     fn processor(&mut self, entry: &Entry, indexes: &HashMap<&str, usize>) {
-        let findings = &mut *self.findings;
+        let (findings, index) = (&mut *self.findings, self.flow.processors.len());
         let mut fields = Fields::of(&entry.value, "a processor", Some(&entry.key), findings).exact();
         for node in fields.list("from") {
-            let to = Some(self.flow.processors.len());
-            self.flow.connections.push(Connection { to, ..connection(node, fields.place, indexes, findings) });
+            self.flow
+                .connections
+                .push(Connection { to: Some(index), ..connection(node, fields.place, indexes, findings) });
         }
+        for Located { value, line } in fields.texts("dead_end", findings) {
+            let from = vec![Output { processor: index, relationship: Some(value), line }];
+            self.flow.connections.push(Connection { line, from, ..Connection::default() });
+        }
+        let schedule = fields.take("schedule").map(|entry| schedule(&entry.value, fields.place, findings));
+        let (schedule, cron_dialect) = schedule.unwrap_or_default();
         let processor = Processor {
-            schedule: fields.take("schedule").and_then(|entry| schedule(&entry.value, fields.place, findings)),
+            schedule,
+            cron_dialect,
             tasks: fields.value("tasks", parallelism, findings),
             penalty: fields.value("penalty", parse_duration, findings),
             yield_period: fields.value("yield", parse_duration, findings),
             retry: fields.section("retry", findings).map(|section| retry(section, findings)),
             dropped: fields.texts("drop", findings),
-            component: self.component(&entry.key, entry.line, fields),
+            disabled: fields.value("disabled", boolean, findings).unwrap_or(false),
+            component: self.component(&entry.key, entry.line, 0, fields),
         };
+        if self.flow.processors.iter().any(|other| other.component.id == processor.component.id) {
+            self.findings.error(Kind::Wiring, processor.component.place(), "two processors have this id; change one");
+        }
         self.flow.processors.push(processor);
     }
 }
 
-fn schedule(node: &Node, place: Place, findings: &mut Findings) -> Option<Located<Schedule>> {
+/// A schedule, and whose cron rules it names.
+fn schedule(node: &Node, place: Place, findings: &mut Findings) -> (Option<Located<Schedule>>, Option<Dialect>) {
     if let Shape::Map(_) = node.shape {
         let mut fields = Fields::of(node, "`schedule`", place.component, findings);
         let cron = fields.required("cron", findings);
+        let rules = fields.value("rules", |text| one_of(text, Dialect::CRON_NAMES), findings);
         fields.finish(Severity::Error, findings);
-        return cron.map(|cron| Located { value: Schedule::Cron(cron.value.to_owned()), line: cron.line });
+        return (cron.map(|cron| Located { value: Schedule::Cron(cron.value.to_owned()), line: cron.line }), rules);
     }
     let period = |text: &str| {
         parse_duration(text).map(Schedule::Every).map_err(|cause| format!("{cause}, or `{{ cron: \"...\" }}`"))
     };
-    fields::convert(fields::text(node, "schedule", place, findings)?, "schedule", period, place, findings)
+    let text = fields::text(node, "schedule", place, findings);
+    (text.and_then(|text| fields::convert(text, "schedule", period, place, findings)), None)
 }
 
 fn retry(mut fields: Fields, findings: &mut Findings) -> Retry {
-    let backoff = |text: &str| one_of(text, &[("penalize", Backoff::Penalize), ("yield", Backoff::Yield)]);
     let retry = Retry {
         relationships: fields.texts("relationships", findings),
-        count: fields.value("count", count, findings).unwrap_or(RETRY_COUNT),
-        backoff: fields.value("backoff", backoff, findings).unwrap_or(Backoff::Penalize),
-        max_backoff: fields.value("max_backoff", parse_duration, findings).unwrap_or(MAX_BACKOFF),
+        count: fields.value("count", count, findings).unwrap_or(Retry::COUNT),
+        backoff: fields.value("backoff", |text| one_of(text, Backoff::NAMES), findings).unwrap_or(Backoff::Penalize),
+        max_backoff: fields.value("max_backoff", parse_duration, findings).unwrap_or(Retry::MAX_BACKOFF),
     };
     if retry.relationships.is_empty() {
         findings.error(Kind::InvalidValue, fields.place, "`retry` names no outputs; add `relationships: [failure]`");
@@ -203,27 +262,28 @@ fn retry(mut fields: Fields, findings: &mut Findings) -> Retry {
 /// Reads one entry of `from`.
 fn connection(node: &Node, place: Place, indexes: &HashMap<&str, usize>, findings: &mut Findings) -> Connection {
     let mut connection = Connection { line: node.line, ..Connection::default() };
-    let reference = if let Shape::Map(_) = node.shape {
-        let priority = |text: &str| {
-            one_of(text, &[("high", Priority::High), ("normal", Priority::Normal), ("low", Priority::Low)])
-        };
+    let mut references = std::slice::from_ref(node);
+    if let Shape::Map(_) = node.shape {
         let mut fields = Fields::of(node, "`from`", place.component, findings);
-        connection.priority = fields.value("priority", priority, findings).unwrap_or_default();
+        connection.id = fields.text("id", findings).map(|id| id.value.to_owned());
+        connection.priority = fields.value("priority", |it| one_of(it, Priority::NAMES), findings).unwrap_or_default();
         connection.expiration = fields.located("expiration", parse_duration, findings);
         connection.max_count = fields.value("max_count", count, findings);
         connection.max_size = fields.value("max_size", parse_size, findings);
-        for Located { value, line } in fields.texts("prioritizers", findings) {
-            let name = Located { value: value.as_str(), line };
-            let prioritizer = fields::convert(name, "prioritizers", Prioritizer::parse, place, findings);
-            connection.prioritizers.extend(prioritizer.map(|located| located.value));
+        connection.prioritizers = fields.values("prioritizers", Prioritizer::parse, findings);
+        connection.drop_empty = fields.value("drop_empty", boolean, findings).unwrap_or(false);
+        // An empty list is a queue that nothing feeds.
+        let outputs = fields.take_even_blank("output").map(|entry| &entry.value);
+        references = outputs.map_or(&[], Node::items);
+        if references.is_empty() && !outputs.is_some_and(|it| matches!(it.shape, Shape::List(_))) {
+            findings.error(Kind::InvalidValue, fields.place, "`output` is missing; add it");
         }
-        let reference = fields.required("output", findings);
         fields.finish(Severity::Error, findings);
-        reference
-    } else {
-        fields::text(node, "from", place, findings)
-    };
-    connection.from.extend(reference.and_then(|reference| output(reference, place, indexes, findings)));
+    }
+    for node in references {
+        let reference = fields::text(node, "from", place, findings);
+        connection.from.extend(reference.and_then(|reference| output(reference, place, indexes, findings)));
+    }
     connection
 }
 

@@ -1,12 +1,18 @@
 //! Replacing `#{name}` in values.
 
-use crate::{Parameters, Value, advice};
+use crate::{Parameters, Source, Value, advice};
 
-const MAX_VALUE_BYTES: usize = 8 << 20;
+pub const MAX_VALUE_BYTES: usize = 8 << 20;
 
 impl Value {
     pub(crate) fn plain(text: &str) -> Self {
-        Self { text: text.to_owned(), expression: text.to_owned(), secret: false }
+        let source = Source::Text(text.to_owned());
+        Self { text: text.to_owned(), expression: text.to_owned(), source, ..Self::default() }
+    }
+
+    /// The value of a property, in which `#{` refers to nothing.
+    pub(crate) fn literal(text: &str) -> Self {
+        if text.contains("#{") { Self::secret(text) } else { Self::plain(text) }
     }
 
     pub(crate) fn secret(text: &str) -> Self {
@@ -14,7 +20,8 @@ impl Value {
             Some(before) => format!("{before}{}{{", &before[before.trim_end_matches('$').len()..]),
             None => piece.to_owned(),
         };
-        Self { text: text.to_owned(), expression: text.split_inclusive('{').map(escape).collect(), secret: true }
+        let (expression, source) = (text.split_inclusive('{').map(escape).collect(), Source::Secret(text.to_owned()));
+        Self { text: text.to_owned(), expression, secret: true, source, fault: None }
     }
 
     fn push(&mut self, text: &str) {
@@ -64,6 +71,16 @@ pub fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || " ._-".contains(c)
 }
 
+/// The names that `text` may refer to.
+pub fn references(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices("#{").filter_map(|(at, _)| Some(reference(&text[at + 1..])?.0))
+}
+
+/// The name that `text` refers to, if it is nothing but one reference.
+pub fn sole_reference(text: &str) -> Option<&str> {
+    reference(text.strip_prefix('#')?).filter(|(_, tail)| tail.is_empty()).map(|(name, _)| name)
+}
+
 /// The name in a leading `{name}` or `{'name'}`, and what follows it.
 fn reference(text: &str) -> Option<(&str, &str)> {
     let inside = text.strip_prefix('{')?;
@@ -73,10 +90,11 @@ fn reference(text: &str) -> Option<(&str, &str)> {
 }
 
 fn look_up<'a>(name: &str, parameters: &'a Parameters) -> Result<&'a Value, String> {
-    parameters.get(name).ok_or_else(|| {
+    let parameter = parameters.get(name).ok_or_else(|| {
         let fallback = "declare it, or write `##{` for a literal `#{`";
         format!("there is no parameter `{name}`; {}", advice(name, parameters.keys().map(String::as_str), fallback))
-    })
+    })?;
+    parameter.fault.as_ref().map_or(Ok(parameter), |fault| Err(format!("the parameter `{name}` {fault}")))
 }
 
 /// Follows text to know whether it is inside `${...}`.

@@ -45,6 +45,28 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     quantity.times(bytes_per_unit).ok_or_else(|| "the size is over 16,384 PB".to_owned())
 }
 
+/// Writes a duration in the largest unit that keeps it exact.
+pub fn format_duration(duration: Duration) -> String {
+    let units = [("ns", 1000), ("us", 1000), ("ms", 1000), ("sec", 60), ("min", 60), ("hours", 24)];
+    if duration.is_zero() { "0 sec".to_owned() } else { largest_unit(duration.as_nanos(), &units, "days") }
+}
+
+/// Writes a size in the largest unit that keeps it exact.
+pub fn format_size(bytes: u64) -> String {
+    largest_unit(bytes.into(), &[("B", 1024), ("KB", 1024), ("MB", 1024), ("GB", 1024)], "TB")
+}
+
+/// `units` has each unit with how many of it make the next.
+fn largest_unit(mut number: u128, units: &[(&str, u128)], last: &str) -> String {
+    for (unit, next) in units {
+        if number == 0 || !number.is_multiple_of(*next) {
+            return format!("{number} {unit}");
+        }
+        number /= next;
+    }
+    format!("{number} {last}")
+}
+
 /// A decimal number, kept exact, and its unit in lower case.
 struct Quantity {
     digits: u128,

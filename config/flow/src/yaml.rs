@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
 
+use crate::names::is_alike;
 use crate::{Findings, Kind, Place, Severity};
 
 const MAX_DEPTH: usize = 64;
@@ -32,6 +33,8 @@ pub struct Entry {
 }
 
 impl Node {
+    pub const NULL: &'static Self = &Self { line: 0, shape: Shape::Null };
+
     /// Whether it is null or has nothing in it.
     pub fn is_blank(&self) -> bool {
         match &self.shape {
@@ -40,6 +43,20 @@ impl Node {
             Shape::List(items) => items.is_empty(),
             Shape::Map(entries) => entries.is_empty(),
         }
+    }
+
+    /// The value under `key`, in any spelling, unless it is blank.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let Shape::Map(entries) = &self.shape else { return None };
+        entries.iter().find(|entry| is_alike(&entry.key, key)).map(|entry| &entry.value).filter(|it| !it.is_blank())
+    }
+
+    pub fn text_of(&self, key: &str) -> Option<&str> {
+        if let Shape::Text(text) = &self.get(key)?.shape { Some(text.trim()) } else { None }
+    }
+
+    pub fn list_of(&self, key: &str) -> &[Node] {
+        self.get(key).map_or(&[], Self::items)
     }
 
     /// The items of a list. One value stands for a list of one.
@@ -64,6 +81,38 @@ impl Node {
             Shape::List(items) => items.iter().fold(bare, |sum, item| around(sum, "", item)),
             Shape::Map(entries) => entries.iter().fold(bare, |sum, entry| around(sum, &entry.key, &entry.value)),
         }
+    }
+}
+
+/// The entries of a mapping that is being read.
+#[derive(Default)]
+pub struct Mapping {
+    pub entries: Vec<Entry>,
+    indexes: HashMap<String, usize>,
+}
+
+impl Mapping {
+    pub fn add(&mut self, entry: Entry, findings: &mut Findings) {
+        let Entry { key, line, value } = &entry;
+        if let Some(first) = self.indexes.get(key).map(|&index| &self.entries[index]) {
+            let message = format!("`{key}` is given twice, first on line {}; remove or rename one", first.line);
+            let agree = matches!((&first.value.shape, &value.shape), (Shape::Text(a), Shape::Text(b)) if a == b);
+            let severity = if agree { Severity::Warning } else { Severity::Error };
+            findings.add(severity, Kind::Syntax, Place::line(*line), message);
+        } else {
+            self.indexes.insert(key.clone(), self.entries.len());
+            self.entries.push(entry);
+        }
+    }
+}
+
+pub fn within_limits(tree_bytes: usize, depth: usize) -> Result<(), String> {
+    if depth > MAX_DEPTH {
+        Err(format!("the flow is nested more than {MAX_DEPTH} levels deep"))
+    } else if tree_bytes > MAX_TREE_BYTES {
+        Err(format!("the values of the flow expand to over {} MiB", MAX_TREE_BYTES >> 20))
+    } else {
+        Ok(())
     }
 }
 
@@ -177,13 +226,7 @@ impl<'a> Builder<'a> {
 
     fn spend(&mut self, line: usize, (bytes, depth): (usize, usize)) -> Result<(), Failure> {
         self.bytes += bytes;
-        if depth > MAX_DEPTH {
-            Err((line, format!("the YAML is nested more than {MAX_DEPTH} levels deep")))
-        } else if self.bytes > MAX_TREE_BYTES {
-            Err((line, format!("the YAML and its aliases expand to over {} MiB", MAX_TREE_BYTES >> 20)))
-        } else {
-            Ok(())
-        }
+        within_limits(self.bytes, depth).map_err(|message| (line, message))
     }
 
     fn list(&mut self, depth: usize) -> Result<Shape, Failure> {
@@ -197,7 +240,7 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Shape, Failure> {
-        let (mut entries, mut merged, mut indexes) = (Vec::<Entry>::new(), Vec::new(), HashMap::new());
+        let (mut mapping, mut merged) = (Mapping::default(), Vec::new());
         loop {
             let (key, key_span) = match self.next()? {
                 (Event::MappingEnd, _) => break,
@@ -223,16 +266,11 @@ impl<'a> Builder<'a> {
                     };
                     merged.extend_from_slice(inherited);
                 }
-            } else if let Some(first) = indexes.get(&key).map(|&index: &usize| &entries[index]) {
-                let message = format!("`{key}` is given twice, first on line {}; remove or rename one", first.line);
-                let agree = matches!((&first.value.shape, &value.shape), (Shape::Text(a), Shape::Text(b)) if a == b);
-                let severity = if agree { Severity::Warning } else { Severity::Error };
-                self.findings.add(severity, Kind::Syntax, Place::line(line), message);
             } else {
-                indexes.insert(key.clone(), entries.len());
-                entries.push(Entry { key, line, value });
+                mapping.add(Entry { key, line, value }, self.findings);
             }
         }
+        let Mapping { mut entries, mut indexes } = mapping;
         entries.extend(merged.into_iter().filter(|entry| indexes.insert(entry.key.clone(), 0).is_none()));
         Ok(Shape::Map(entries))
     }

@@ -4,13 +4,12 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use weir_api::prelude::*;
+use weir_flow::java_properties::{SPACES, ends_in_escape, split, unescape};
 use weir_record::{LookupService, TextInput};
 
 use crate::KEY;
 use crate::table::{Table, TableBuilder};
 use crate::watched::{FileLookup, Format, Watched};
-
-const SPACES: [char; 3] = [' ', '\t', '\x0c'];
 
 /// Looks up the coordinate `key` in a Java properties file.
 ///
@@ -58,7 +57,8 @@ impl Format for JavaProperties {
         let (mut input, mut table, mut entry) = (self.open(file)?, TableBuilder::new(disk), String::new());
         while next_entry(&mut input, &mut entry)? {
             let (key, value) = split(&entry);
-            table.push(&unescape(key)?, [Some(&*unescape(value)?)])?;
+            let [key, value] = [key, value].map(|text| unescape(text).ok_or_else(|| bad_escape(text)));
+            table.push(&key?, [Some(&*value?)])?;
         }
         Ok(table.finish(None)?.0)
     }
@@ -66,6 +66,10 @@ impl Format for JavaProperties {
     fn is_slow(table: &Table) -> bool {
         table.is_on_disk()
     }
+}
+
+fn bad_escape(text: &str) -> Error {
+    Error::invalid(format!("`{text:.60}` has `\\u` without four digits"))
 }
 
 /// Skips comments, and joins lines that end in a backslash.
@@ -99,44 +103,4 @@ fn next_line(input: &mut TextInput) -> Result<Option<&str>> {
         };
         return Ok((length > 0).then(|| input.take(length)));
     }
-}
-
-fn ends_in_escape(text: &str) -> bool {
-    text.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1
-}
-
-fn split(entry: &str) -> (&str, &str) {
-    let mut marks = entry.match_indices(|mark| SPACES.contains(&mark) || mark == '=' || mark == ':');
-    let end = marks.find(|&(at, _)| !ends_in_escape(&entry[..at])).map_or(entry.len(), |(at, _)| at);
-    let rest = entry[end..].trim_start_matches(SPACES);
-    let value = rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start_matches(SPACES);
-    let trimmed = value.trim_end_matches(SPACES);
-    (&entry[..end], value.get(..trimmed.len() + usize::from(ends_in_escape(trimmed))).unwrap_or(trimmed))
-}
-
-/// As in NiFi, a backslash before an ordinary letter stays, which keeps most Windows paths whole.
-fn unescape(text: &str) -> Result<String> {
-    let (mut units, mut chars) = (Vec::with_capacity(text.len()), text.chars());
-    while let Some(next) = chars.next() {
-        let rest = chars.as_str();
-        let meant = match (next, rest.chars().next()) {
-            ('\\', Some('u')) => {
-                let unit = rest.get(1..5).and_then(|digits| u16::from_str_radix(digits, 16).ok());
-                units.push(unit.ok_or_else(|| Error::invalid(format!("`{text:.60}` has `\\u` without four digits")))?);
-                chars.nth(4);
-                continue;
-            }
-            ('\\', Some('n')) => Some('\n'),
-            ('\\', Some('r')) => Some('\r'),
-            ('\\', Some('t')) => Some('\t'),
-            ('\\', Some('f')) => Some('\x0c'),
-            ('\\', Some(mark)) if !mark.is_alphanumeric() => Some(mark),
-            _ => None,
-        };
-        if meant.is_some() {
-            chars.next();
-        }
-        units.extend_from_slice(meant.unwrap_or(next).encode_utf16(&mut [0; 2]));
-    }
-    Ok(String::from_utf16_lossy(&units))
 }

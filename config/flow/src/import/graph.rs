@@ -15,8 +15,8 @@ pub enum Role {
     Processor(usize),
     /// A funnel, or a port of a process group.
     Junction,
-    /// A processor to weir, with one output that the file need not name.
-    RemotePort(usize),
+    /// A remote or disabled port: a processor to weir, with one output that the file need not name.
+    Port(usize),
 }
 
 struct Member {
@@ -27,6 +27,8 @@ struct Member {
 
 pub struct End {
     pub reference: String,
+    /// NiFi's second id, which tells apart the copies of a group.
+    pub instance: Option<String>,
     pub may_be_name: bool,
     pub line: usize,
 }
@@ -51,6 +53,8 @@ impl Link {
 pub struct Graph {
     members: Vec<Member>,
     by_id: HashMap<String, usize>,
+    /// For each `instanceIdentifier`, the id of its component.
+    pub instances: HashMap<String, String>,
     pub links: Vec<Link>,
 }
 
@@ -79,7 +83,7 @@ impl Graph {
         for (index, link) in self.links.iter().enumerate() {
             let mut connection = link.connection.clone();
             match role(ends[index].1) {
-                Some((_, Role::Processor(processor) | Role::RemotePort(processor))) => connection.to = Some(processor),
+                Some((_, Role::Processor(processor) | Role::Port(processor))) => connection.to = Some(processor),
                 Some((member, Role::Junction)) if leads_on[member] => continue,
                 _ => {}
             }
@@ -94,7 +98,7 @@ impl Graph {
                     Some((_, Role::Processor(processor))) => {
                         connection.from.extend(outputs(&self.links[upstream], processor, findings));
                     }
-                    Some((_, Role::RemotePort(processor))) => {
+                    Some((_, Role::Port(processor))) => {
                         let line = self.links[upstream].connection.line;
                         connection.from.push(Output { processor, relationship: Some("success".to_owned()), line });
                     }
@@ -108,8 +112,9 @@ impl Graph {
 
     /// Finds a member by id, else by name: in the link's own group if it is there.
     fn resolve(&self, link: &Link, end: &End, findings: &mut Findings) -> Option<usize> {
-        let End { reference, may_be_name, line } = end;
-        let by_id = self.by_id.get(reference).copied();
+        let End { reference, instance, may_be_name, line } = end;
+        let by_instance = instance.as_ref().and_then(|instance| self.by_id.get(self.instances.get(instance)?));
+        let by_id = by_instance.or(self.by_id.get(reference)).copied();
         // A member without an id is filed under its name, which must not hide a namesake.
         if let Some(member) = by_id.filter(|&member| !may_be_name || self.members[member].name != *reference) {
             return Some(member);
@@ -132,7 +137,7 @@ impl Graph {
 
 fn outputs(link: &Link, processor: usize, findings: &mut Findings) -> impl Iterator<Item = Output> {
     if link.relationships.is_empty() {
-        findings.error(Kind::Wiring, link.place(), "the connection carries nothing; add `source relationship names`");
+        findings.error(Kind::Wiring, link.place(), "the connection carries nothing; name its relationships");
     }
     link.relationships.iter().map(move |it| Output { processor, relationship: Some(it.value.clone()), line: it.line })
 }
