@@ -8,6 +8,7 @@ pub mod families;
 mod flow_file;
 mod flow_test;
 mod logging;
+mod migration;
 pub mod reference;
 mod systemd;
 mod text;

@@ -1,8 +1,9 @@
 //! A type's reference page: Markdown that also reads well in a terminal.
 
 use weir_api::{Descriptor, Factory, Field, Input, PropertyInfo, Role, RouteInfo, Unsupported, ValueInfo, ValueKind};
-use weir_engine::check::{Catalog, is_service, native_name};
-use weir_flow::{Dialect, PROCESSOR_KEYS};
+pub use weir_engine::check::native_key as key;
+use weir_engine::check::{Catalog, is_service};
+use weir_flow::Dialect;
 
 pub fn kind(is_service: bool) -> &'static str {
     if is_service { "service" } else { "processor" }
@@ -16,11 +17,6 @@ pub fn summary(descriptor: &Descriptor) -> String {
 
 pub fn one_line(doc: &str) -> String {
     doc.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// A property's key in a native flow. One that would be a key of the flow itself keeps its capitals.
-pub fn key(name: &str) -> String {
-    Some(native_name(name)).filter(|key| !PROCESSOR_KEYS.contains(&key.as_str())).unwrap_or_else(|| name.to_owned())
 }
 
 pub fn is_required(property: &PropertyInfo) -> bool {

@@ -12,7 +12,7 @@ const ABSENT: &str = "absent-secret";
 
 /// Reads the flow with other values for some of its parameters. Those that it lacks are reported in `strays`.
 pub fn read(file: &FlowFile, parameters: &[Entry], findings: &mut Findings, strays: &mut Findings) -> Option<Flow> {
-    let text = weir_flow::read_text(&file.path);
+    let text = file.text();
     let text = text.map_err(|cause| findings.error(Kind::Syntax, Place::default(), cause)).ok()?;
     let directory = file.path.parent().unwrap_or(Path::new(""));
     let mut of_tree = Findings::default();
@@ -22,7 +22,7 @@ pub fn read(file: &FlowFile, parameters: &[Entry], findings: &mut Findings, stra
         if let Some(first) = parameters.first() {
             strays.error(Kind::Unsupported, Place::line(first.line), "only a native flow's parameters can be replaced");
         }
-        return weir_flow::parse(&text, directory, file.dialect, findings);
+        return weir_flow::read(&text, file.context(), findings);
     };
     *findings = of_tree;
     let declared = section(&mut root, "parameters").unwrap_or_default();

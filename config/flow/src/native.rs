@@ -233,7 +233,10 @@ impl Reader<'_, '_> {
 fn schedule(node: &Node, place: Place, findings: &mut Findings) -> (Option<Located<Schedule>>, Option<Dialect>) {
     if let Shape::Map(_) = node.shape {
         let mut fields = Fields::of(node, "`schedule`", place.component, findings);
-        let cron = fields.required("cron", findings);
+        let cron = match fields.take_even_blank("cron") {
+            Some(entry) => fields::text(&entry.value, "cron", place, findings),
+            None => fields.required("cron", findings),
+        };
         let rules = fields.value("rules", |text| one_of(text, Dialect::CRON_NAMES), findings);
         fields.finish(Severity::Error, findings);
         return (cron.map(|cron| Located { value: Schedule::Cron(cron.value.to_owned()), line: cron.line }), rules);

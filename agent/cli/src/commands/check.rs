@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use serde_json::json;
+use weir_engine::check::Member;
 use weir_flow::{Finding, Severity};
 
 use crate::excerpt::Excerpts;
 use crate::failure::{Failure, Outcome};
-use crate::families;
 use crate::flow_file::FlowFile;
 use crate::text::{self, printable};
+use crate::{families, migration};
 
 /// Past this many, a person fixes the first ones and checks again.
 const MOST_SHOWN: usize = 200;
@@ -25,18 +26,26 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self, out: &mut dyn Write) -> Outcome {
+        self.flow.enter_home()?;
         let (source, checked) = self.flow.check();
         let written = if self.json {
             text::json(out, &checked.findings.iter().map(to_json).collect::<Vec<_>>())
         } else {
-            self.describe(out, &source, checked.findings)
+            self.describe(out, &source, checked.findings, &checked.members)
         };
         // The verdict stands even if nobody reads the report to its end.
         checked.plan.ok_or(Failure::Reported)?;
         Ok(written?)
     }
 
-    fn describe(&self, out: &mut dyn Write, source: &str, mut findings: Vec<Finding>) -> io::Result<()> {
+    fn describe(
+        &self,
+        out: &mut dyn Write,
+        source: &str,
+        mut findings: Vec<Finding>,
+        members: &[Member],
+    ) -> io::Result<()> {
+        let report = migration::report(members, &findings);
         let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
         let (errors, warnings, all) = (count(Severity::Error), count(Severity::Warning), findings.len());
         if all > MOST_SHOWN {
@@ -50,6 +59,7 @@ impl Check {
                 writeln!(out, "{line:6} | {}", printable(&excerpt))?;
             }
         }
+        report.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
         let verdict = if errors == 0 { "valid" } else { "invalid" };
         let cut =
             if all > MOST_SHOWN { format!("; {MOST_SHOWN} are shown, and --json has all") } else { String::new() };

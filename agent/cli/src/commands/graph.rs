@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use weir_flow::{Findings, Flow, Kind, Priority, Severity, without_package};
+use weir_flow::{Findings, Flow, Priority, Severity, without_package};
 
 use super::check::headline;
 use crate::failure::{Failure, Outcome};
@@ -36,10 +36,11 @@ impl Graph {
     pub fn execute(self, out: &mut dyn Write) -> Outcome {
         let mut findings = Findings::default();
         let flow = without_secrets::read(&self.flow, &[], &mut findings, &mut Findings::default());
+        let is_whole = !findings.is_malformed();
         let errors = Vec::from_iter(findings.into_sorted().into_iter().filter(|it| it.severity == Severity::Error));
         errors.iter().for_each(|it| drop(writeln!(io::stderr(), "{}", printable(&headline(&self.flow.path, it)))));
         // A picture helps with moving a flow that weir cannot run yet.
-        let flow = flow.filter(|_| errors.iter().all(|it| it.kind == Kind::Unsupported)).ok_or(Failure::Reported)?;
+        let flow = flow.filter(|_| is_whole).ok_or(Failure::Reported)?;
         // Nodes go by number, so that no name is ever syntax.
         let components = flow.processors.iter().map(|it| &it.component);
         let nodes: Vec<_> = components.map(|it| [it.name.as_str(), without_package(&it.type_name)]).collect();

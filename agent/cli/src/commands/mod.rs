@@ -2,6 +2,7 @@
 
 mod catalog;
 mod check;
+mod convert;
 mod eval;
 mod graph;
 mod init;
@@ -20,6 +21,8 @@ pub enum Command {
     Run(run::Run),
     /// Validate a flow without touching the network
     Check(check::Check),
+    /// Print a flow of any format as weir's own YAML
+    Convert(convert::Convert),
     /// Run a flow's unit tests, with its sources and sinks replaced
     Test(test::Test),
     /// Draw a flow, as Mermaid or DOT
@@ -44,6 +47,7 @@ impl Command {
             Self::Test(command) => command.execute(out),
             Self::Graph(command) => command.execute(out),
             Self::Init(command) => command.execute(out),
+            Self::Convert(command) => command.execute(out),
             Self::Status(command) => command.execute(out),
             Self::Tap(command) => command.execute(out),
             Self::Catalog(command) => command.execute(out),

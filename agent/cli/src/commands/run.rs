@@ -40,7 +40,11 @@ fn levels() -> impl TypedValueParser<Value = LevelFilter> {
 }
 
 impl Run {
-    pub fn execute(self) -> Outcome {
+    pub fn execute(mut self) -> Outcome {
+        if self.flow.home.is_some() {
+            self.data_dir = std::path::absolute(&self.data_dir).unwrap_or(self.data_dir);
+            self.flow.enter_home()?;
+        }
         weir_engine::share_one_heap();
         logging::start(self.log_level)?;
         let outcome = weir_engine::block_on(self.serve()).inspect_err(|message| log::error!("{message}"));

@@ -71,6 +71,9 @@ impl Subject {
         let Checked { plan, findings, outputs, .. } = check_parsed(&flow, findings, &declarations.lenient_catalog());
         let (mut plan, mut survey) = (plan.ok_or(findings)?, SURVEY.take());
         let restore = |node: &mut weir_engine::plan::Node| {
+            if flow.processors.iter().any(|it| it.disabled && it.component.id == node.blueprint.id) {
+                return Nature::Real;
+            }
             let (descriptor, nature) = survey.processors.remove(&node.blueprint.id).expect("each was surveyed");
             node.blueprint.descriptor = descriptor;
             nature

@@ -79,7 +79,7 @@ Processors:
     assert_eq!(dialect("", Some(Dialect::Java)), Some(Dialect::Java));
     assert_eq!(dialect("Input Delimiter: x", None), Some(Dialect::Cpp));
     assert_eq!(dialect("Line Start Pattern: x", None), Some(Dialect::Java));
-    assert_eq!(dialect("Colour: red", Some(Dialect::Java)), None);
+    assert_eq!(dialect("Colour: red", Some(Dialect::Java)), Some(Dialect::Java));
     assert_eq!(dialect("Colour: red", Some(Dialect::Cpp)), Some(Dialect::Cpp));
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use weir::reference::{key, one_line, short_names, summary};
 use weir_api::{Descriptor, Field, PropertyInfo, ValueKind};
 use weir_engine::check::{Catalog, is_service};
-use weir_flow::{Dialect, PROCESSOR_KEYS};
+use weir_flow::{Dialect, PROCESSOR_KEYS, SERVICE_KEYS};
 
 pub fn text(catalog: &Catalog) -> String {
     let mut schema: Value = serde_json::from_str(include_str!("frame.json")).unwrap();
@@ -33,7 +33,7 @@ fn link(definition: &str) -> Value {
 }
 
 fn component(descriptor: &Descriptor, catalog: &Catalog) -> Value {
-    let own = if is_service(descriptor) { &["type", "dynamic"] } else { PROCESSOR_KEYS };
+    let own = if is_service(descriptor) { SERVICE_KEYS } else { PROCESSOR_KEYS };
     let own = own.iter().filter(|key| **key != "dynamic" || descriptor.dynamic().is_some());
     let mut properties: Map<_, _> = own.map(|key| ((*key).to_owned(), Value::Bool(true))).collect();
     for field in descriptor.all_fields() {

@@ -1,7 +1,7 @@
 //! The types that a flow may name.
 
 use weir_api::{Descriptor, Factory};
-use weir_flow::{Component, Findings, Kind, normalize, suggest, without_package};
+use weir_flow::{Component, Findings, Kind, PROCESSOR_KEYS, normalize, suggest, without_package};
 
 /// The components of this build, and those that another build could have.
 #[derive(Clone, Default)]
@@ -68,6 +68,11 @@ impl Catalog {
 
 pub fn is_service(descriptor: &Descriptor) -> bool {
     matches!(descriptor.factory, Factory::Service { .. })
+}
+
+/// A property's key in a native flow. One that would be a key of the flow itself keeps its capitals.
+pub fn native_key(name: &str) -> String {
+    Some(native_name(name)).filter(|key| !PROCESSOR_KEYS.contains(&key.as_str())).unwrap_or_else(|| name.to_owned())
 }
 
 /// How native flows usually spell a property or relationship: `HTTP URL` is `http_url`.

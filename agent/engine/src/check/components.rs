@@ -8,7 +8,8 @@ use weir_api::host::{Blueprint, Built, Given, Problem};
 use weir_api::{AnyService, Descriptor, Factory, Field, Unsupported, ValueInfo, ValueKind};
 use weir_expr::Scope;
 use weir_flow::{
-    Component, Dialect, Findings, Flow, Kind, PROCESSOR_KEYS, Place, Property, Severity, advice, normalize, suggest,
+    Component, Dialect, Findings, Flow, Format, Kind, PROCESSOR_KEYS, Place, Property, Severity, advice, normalize,
+    suggest,
 };
 
 use super::digests::Digests;
@@ -50,7 +51,8 @@ impl<'a> Builder<'a> {
         let scopes = flow.groups.iter().map(|group| {
             let parameters = group.parameters.iter().map(|(name, value)| (name.clone(), value.text.clone())).collect();
             let dates_as_numbers = dialect == Dialect::Cpp;
-            Arc::new(Scope { parameters, variables: BTreeMap::new(), environment: true, dates_as_numbers })
+            let variables = flow.file_variables.clone().into_iter().chain(group.variables.clone()).collect();
+            Arc::new(Scope { parameters, variables, environment: true, dates_as_numbers })
         });
         let parameters = flow.groups.iter().flat_map(|group| group.parameters.values());
         let secrets = parameters.filter(|value| value.secret).map(|value| value.text.clone()).collect();
@@ -69,9 +71,20 @@ impl<'a> Builder<'a> {
 
     /// Builds every service that the file declares, each after those that it uses.
     pub fn services(&mut self) {
-        for index in (0..self.flow.services.len()).filter(|&index| !self.flow.services[index].implicit) {
+        let (flow, in_use) = (self.flow, self.flow.services_in_use(false));
+        let declared = (0..flow.services.len()).filter(|&index| !flow.services[index].implicit);
+        let (needed, idle): (Vec<_>, Vec<_>) = declared.partition(|&index| in_use[index] || !flow.imported);
+        let used = (0..flow.services.len()).filter(|&index| in_use[index] && !idle.is_empty());
+        for index in needed.into_iter().chain(used) {
             self.service(index);
         }
+        // In NiFi a faulty service stops only what uses it.
+        let others = std::mem::take(self.findings);
+        for index in idle {
+            self.service(index);
+        }
+        let of_idle = std::mem::replace(self.findings, others);
+        self.findings.add_idle(of_idle, "nothing uses this service, so the flow runs without it");
     }
 
     fn service(&mut self, index: usize) -> Option<AnyService> {
@@ -170,12 +183,12 @@ impl<'a> Builder<'a> {
 
     /// A declared name as this flow's format would write it.
     fn spelling(&self, name: &str) -> String {
-        if self.flow.imported { name.to_owned() } else { native_name(name) }
+        if self.flow.format == Format::Native { native_name(name) } else { name.to_owned() }
     }
 
     fn settings<'c>(&mut self, component: &'c Component, descriptor: &'static Descriptor) -> Vec<Setting<'c>> {
         let mut settings: Vec<Setting> = Vec::new();
-        for property in &component.properties {
+        for property in component.properties.iter().filter(|property| property.value.fault.is_none()) {
             let place = component.place().at(property.line);
             let (name, info, is_dynamic) = match descriptor.field(&property.name).filter(|_| !property.dynamic) {
                 Some(Field::Property(info)) => (info.name, info.value, false),
@@ -208,7 +221,7 @@ impl<'a> Builder<'a> {
         if !second.value.text.is_empty() && (first.value.text.is_empty() || first.name == earlier.name) {
             *earlier = later;
         }
-        if first.value != second.value && !first.value.text.is_empty() && !second.value.text.is_empty() {
+        if first.value.text != second.value.text && !first.value.text.is_empty() && !second.value.text.is_empty() {
             self.findings.warning(Kind::Ignored, place, format!("{both}; `{}` is used", earlier.property.name));
         }
     }
@@ -238,7 +251,7 @@ impl<'a> Builder<'a> {
             return dynamic;
         }
         let mut known: Vec<_> = descriptor.properties().map(|info| self.spelling(info.name)).collect();
-        if !self.flow.imported && !is_service(descriptor) {
+        if self.flow.format == Format::Native && !is_service(descriptor) {
             known.extend(PROCESSOR_KEYS.iter().map(|&key| key.to_owned()));
         }
         let likely = suggest(name, known.iter().map(String::as_str)).map(str::to_owned).or_else(|| {
@@ -260,9 +273,7 @@ impl<'a> Builder<'a> {
             None if dynamic.is_some() => "names of your own go under `dynamic`".to_owned(),
             None => format!("`weir catalog {type_name}` lists its properties"),
         };
-        // MiNiFi C++ runs such a flow, without the property.
-        let is_tolerated = self.flow.imported && self.dialect == Dialect::Cpp;
-        let severity = if is_tolerated { Severity::Warning } else { Severity::Error };
+        let severity = if self.flow.imported { Severity::Warning } else { Severity::Error };
         let message = format!("{type_name} has no property `{name}`; {advice}");
         self.findings.add(severity, Kind::UnknownProperty, place, message);
         None

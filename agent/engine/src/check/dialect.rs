@@ -6,29 +6,35 @@ use weir_flow::{Component, Dialect, Findings, Flow, Kind, Origin, Place, Priorit
 use super::Catalog;
 
 pub fn decide(flow: &Flow, catalog: &Catalog, findings: &mut Findings) -> Dialect {
-    if let Origin::Known(dialect) = flow.origin {
+    if let Some(dialect) = shown(flow, catalog, findings) {
         return dialect;
+    }
+    let Some((place, difference)) = first_difference(flow, catalog) else { return Dialect::Java };
+    let message = format!(
+        "the file does not show which MiNiFi agent it is for, and {difference}; \
+         give `--dialect java` or `--dialect cpp`"
+    );
+    findings.error(Kind::Dialect, place, message);
+    // The more lenient rules find only faults that hold in both.
+    Dialect::Cpp
+}
+
+/// The dialect, if it is stated or the flow shows it.
+pub fn shown(flow: &Flow, catalog: &Catalog, findings: &mut Findings) -> Option<Dialect> {
+    if let Origin::Known(dialect) = flow.origin {
+        return Some(dialect);
     }
     let clues = clues(flow, catalog);
     let clue_to = |dialect| clues.iter().find(|(hinted, _)| *hinted == dialect).map(|(_, clue)| clue.as_str());
     let (dialect, reason) = match (clue_to(Dialect::Java), clue_to(Dialect::Cpp)) {
         (Some(clue), None) => (Dialect::Java, format!("only the Java agent has {clue}")),
         (None, Some(clue)) => (Dialect::Cpp, format!("only MiNiFi C++ has {clue}")),
-        (None, None) if flow.origin == Origin::LikelyJava => (Dialect::Java, "it has Java's sections".to_owned()),
-        _ => {
-            let Some((place, difference)) = first_difference(flow, catalog) else { return Dialect::Java };
-            let message = format!(
-                "the file does not show which MiNiFi agent it is for, and {difference}; \
-                 give `--dialect java` or `--dialect cpp`"
-            );
-            findings.error(Kind::Dialect, place, message);
-            // The more lenient rules find only faults that hold in both.
-            return Dialect::Cpp;
-        }
+        (None, None) if flow.origin == Origin::LikelyJava => (Dialect::Java, "it has Java's layout".to_owned()),
+        _ => return None,
     };
     let message = format!("the flow is read in the `{dialect}` dialect, as {reason}; `--dialect` overrides this");
     findings.add(Severity::Note, Kind::Dialect, Place::default(), message);
-    dialect
+    Some(dialect)
 }
 
 fn components<'a>(flow: &'a Flow, catalog: &'a Catalog) -> impl Iterator<Item = (&'a Component, &'static Descriptor)> {
@@ -79,11 +85,15 @@ fn first_difference<'a>(flow: &'a Flow, catalog: &'a Catalog) -> Option<(Place<'
         let Schedule::Cron(text) = &schedule.value else { return None };
         let numbers_weekdays = text.split_whitespace().nth(5)?.starts_with(|c: char| c.is_ascii_digit());
         let place = processor.component.place().at(schedule.line);
-        numbers_weekdays.then(|| (place, "they number weekdays differently".to_owned()))
+        (numbers_weekdays && processor.cron_dialect.is_none())
+            .then(|| (place, "they number weekdays differently".to_owned()))
     });
     let of_order = flow.connections.iter().find_map(|connection| {
         let reorders = connection.prioritizers.iter().any(|it| *it != Prioritizer::FirstInFirstOut);
         reorders.then(|| (Place::line(connection.line), "only Java obeys prioritizers".to_owned()))
     });
-    of_types.or(of_cron).or(of_order)
+    let of_state = flow.processors.iter().find(|it| it.disabled || it.retry.is_some()).map(|processor| {
+        (processor.component.place(), "only Java retries relationships and leaves a processor disabled".to_owned())
+    });
+    of_types.or(of_cron).or(of_order).or(of_state)
 }

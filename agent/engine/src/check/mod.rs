@@ -2,8 +2,10 @@
 
 mod catalog;
 mod components;
+mod convert;
 mod dialect;
 mod digests;
+mod disabled;
 mod nodes;
 mod redact;
 mod routes;
@@ -12,9 +14,10 @@ mod wiring;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub use catalog::{Catalog, LeftOut, is_service, native_name};
+pub use catalog::{Catalog, LeftOut, is_service, native_key, native_name};
+pub use convert::convert;
 pub use redact::redact;
-use weir_flow::{Dialect, Finding, Findings, Flow};
+use weir_flow::{Component, Context, Dialect, Finding, Findings, Flow, Origin, without_package};
 
 use crate::plan::{Plan, Settings};
 
@@ -27,23 +30,61 @@ pub struct Checked {
     pub findings: Vec<Finding>,
     /// The outputs that each processor of a known type uses, by its id, even if the flow has errors.
     pub outputs: BTreeMap<String, Vec<String>>,
+    /// The processors and services of an imported flow, for a report on each.
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    pub name: String,
+    pub type_name: String,
+    pub line: usize,
+    /// A disabled processor, or a service that nothing uses.
+    pub is_idle: bool,
 }
 
 /// Reads and checks a flow in any format. Its secret files are found relative to `directory`, and `dialect`
 /// overrides what the text says or suggests.
 pub fn check(text: &str, directory: &Path, dialect: Option<Dialect>, catalog: &Catalog) -> Checked {
-    let mut findings = Findings::default();
-    match weir_flow::parse(text, directory, dialect, &mut findings) {
-        Some(flow) => check_parsed(&flow, findings, catalog),
-        None => Checked { findings: findings.into_sorted(), ..Checked::default() },
+    check_with(text, Context { dialect, ..Context::new(directory) }, catalog)
+}
+
+/// Like [`check`], with all that a flow may be read with: a MiNiFi installation, a key, assets.
+pub fn check_with(text: &str, context: Context, catalog: &Catalog) -> Checked {
+    match read(text, context, catalog) {
+        (Some(flow), findings) => check_parsed(&flow, findings, catalog),
+        (None, findings) => Checked { findings: findings.into_sorted(), ..Checked::default() },
     }
+}
+
+/// Reads a flow, and once more if only its types show it to be for MiNiFi C++, which reads a file differently.
+fn read(text: &str, context: Context, catalog: &Catalog) -> (Option<Flow>, Findings) {
+    let (mut findings, mut verdict) = (Findings::default(), Findings::default());
+    let flow = weir_flow::read(text, context, &mut findings);
+    let open = flow.as_ref().filter(|flow| !matches!(flow.origin, Origin::Known(_)));
+    if open.and_then(|flow| dialect::shown(flow, catalog, &mut verdict)) == Some(Dialect::Cpp) {
+        return (weir_flow::read(text, Context { dialect: Some(Dialect::Cpp), ..context }, &mut verdict), verdict);
+    }
+    (flow, findings)
+}
+
+fn members(flow: &Flow) -> Vec<Member> {
+    let processors = flow.processors.iter().map(|processor| (&processor.component, processor.disabled));
+    let services = flow.services.iter().zip(flow.services_in_use(false)).map(|(it, is_used)| (it, !is_used));
+    let member = |(Component { name, type_name, line, .. }, is_idle): (&Component, bool)| Member {
+        name: name.clone(),
+        type_name: without_package(type_name).to_owned(),
+        line: *line,
+        is_idle,
+    };
+    processors.chain(services.filter(|(it, is_idle)| !(it.implicit && *is_idle))).map(member).collect()
 }
 
 /// Like [`check`], for a flow that has been read, with what reading it has found.
 pub fn check_parsed(flow: &Flow, mut findings: Findings, catalog: &Catalog) -> Checked {
     let mut outputs = BTreeMap::new();
     let plan = plan(flow, catalog, &mut findings, &mut outputs);
-    Checked { plan, findings: findings.into_sorted(), outputs }
+    let members = if flow.imported { members(flow) } else { Vec::new() };
+    Checked { plan, findings: findings.into_sorted(), outputs, members }
 }
 
 fn plan(

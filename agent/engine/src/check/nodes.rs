@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use weir_api::host::{Environment, Shape};
 use weir_api::{Descriptor, Input, Route};
-use weir_flow::{Backoff, Dialect, Findings, Kind, Located, Processor, Severity};
+use weir_flow::{Backoff, Dialect, Findings, Format, Kind, Located, Processor, Severity};
 
 use super::components::Builder;
+use super::disabled;
 use super::routes::Routes;
 use crate::cron::Cron;
 use crate::plan::{Node, Retry, Schedule};
@@ -29,9 +30,14 @@ impl Draft {
 /// Checks one processor. There is a draft as long as its type is known.
 pub fn draft(builder: &mut Builder, index: usize) -> Option<Draft> {
     let (flow, dialect) = (builder.flow, builder.dialect);
-    let processor = &flow.processors[index];
+    let stand_in =
+        flow.processors[index].disabled.then(|| disabled::stand_in(&flow.processors[index], builder.findings));
+    let processor = stand_in.as_ref().unwrap_or(&flow.processors[index]);
     let schedule = schedule(processor, dialect, builder.findings);
-    let descriptor = builder.catalog.resolve(&processor.component, false, builder.findings)?;
+    let descriptor = match stand_in {
+        Some(_) => disabled::Disabled::DESCRIPTOR,
+        None => builder.catalog.resolve(&processor.component, false, builder.findings)?,
+    };
     let mut inputs = flow.connections.iter().filter(|connection| connection.to == Some(index));
     // A loop brings nothing new.
     let input = inputs.find(|it| it.from.is_empty() || it.from.iter().any(|output| output.processor != index));
@@ -46,7 +52,7 @@ pub fn draft(builder: &mut Builder, index: usize) -> Option<Draft> {
         }
         (Input::Required, _) if input.is_none() => {
             let severity = if dialect == Dialect::Cpp { Severity::Warning } else { Severity::Error };
-            let remedy = if flow.imported { "add a connection to it" } else { "name one under `from`" };
+            let remedy = if flow.format == Format::Native { "name one under `from`" } else { "add a connection to it" };
             findings.add(severity, Kind::Wiring, place, format!("{name} needs an input; {remedy}"));
         }
         _ => {}
@@ -59,7 +65,7 @@ pub fn draft(builder: &mut Builder, index: usize) -> Option<Draft> {
         tasks: tasks(processor, descriptor, dialect, findings),
         penalty: processor.penalty.unwrap_or(DEFAULT_PENALTY),
         yield_period: processor.yield_period,
-        retry: retry(processor, &routes, findings),
+        retry: retry(processor, &routes, flow.imported, findings),
         outputs: Vec::new(),
     };
     Some(Draft { node, routes, is_sink: built.is_some_and(|built| matches!(built.component.0, Shape::Sink(_))) })
@@ -71,7 +77,7 @@ fn schedule(processor: &Processor, dialect: Dialect, findings: &mut Findings) ->
         Some(Located { value: weir_flow::Schedule::Every(period), .. }) => Schedule::Timer(*period),
         Some(Located { value: weir_flow::Schedule::Cron(text), line }) => {
             let place = processor.component.place().at(*line);
-            match Cron::parse(text, dialect) {
+            match Cron::parse(text, processor.cron_dialect.unwrap_or(dialect)) {
                 Ok(cron) => return Schedule::Cron(cron),
                 Err(cause) => {
                     findings.error(Kind::InvalidValue, place, format!("bad cron expression `{text}`: {cause}"))
@@ -96,13 +102,13 @@ fn tasks(processor: &Processor, descriptor: &Descriptor, dialect: Dialect, findi
     1
 }
 
-fn retry(processor: &Processor, routes: &Routes, findings: &mut Findings) -> Option<Retry> {
+fn retry(processor: &Processor, routes: &Routes, is_imported: bool, findings: &mut Findings) -> Option<Retry> {
     let retry = processor.retry.as_ref()?;
-    let mut retried = Vec::new();
+    let (mut retried, severity) = (Vec::new(), if is_imported { Severity::Warning } else { Severity::Error });
     for Located { value: name, line } in &retry.relationships {
         match routes.named(name) {
             Ok(found) => retried.extend(found.into_iter().map(|index| Route(index as u16))),
-            Err(message) => findings.error(Kind::Wiring, processor.component.place().at(*line), message),
+            Err(message) => findings.add(severity, Kind::Wiring, processor.component.place().at(*line), message),
         }
     }
     let yields = retry.backoff == Backoff::Yield;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use weir_api::Role;
-use weir_flow::{Dialect, Findings, Flow, Kind, Located, Place, Prioritizer, Processor, Severity};
+use weir_flow::{Dialect, Findings, Flow, Format, Kind, Located, Place, Prioritizer, Processor, Severity};
 
 use super::nodes::Draft;
 use super::routes::RouteState;
@@ -68,7 +68,7 @@ impl Wiring<'_> {
         }
         let (ids, names): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
         let Some((destination, component)) = destination else {
-            if !names.is_empty() && self.findings.errors() == 0 {
+            if !names.is_empty() && (flow.imported || self.findings.errors() == 0) {
                 let message = format!("`{}` leads to no processor, so it counts as unconnected", names.join("`, `"));
                 self.findings.warning(Kind::Wiring, place, message);
             }
@@ -89,18 +89,16 @@ impl Wiring<'_> {
     }
 
     fn unique(&mut self, base: String) -> String {
-        let (mut id, mut number) = (base.clone(), 1);
-        while !self.ids.insert(id.clone()) {
-            number += 1;
-            id = format!("{base} ({number})");
-        }
+        let id = weir_flow::unique(&base, |id| self.ids.contains(id));
+        self.ids.insert(id.clone());
         id
     }
 
     fn feeders(&mut self, connection: &weir_flow::Connection, place: Place, drafts: &[Option<Draft>]) -> Vec<Feeder> {
         let (mut feeders, mut first_names) = (Vec::new(), BTreeMap::new());
         for weir_flow::Output { processor, relationship, line } in &connection.from {
-            let Some(Draft { routes, .. }) = &drafts[*processor] else { continue };
+            let draft = drafts[*processor].as_ref().filter(|_| !self.flow.processors[*processor].disabled);
+            let Some(Draft { routes, .. }) = draft else { continue };
             let (source, place) = (&self.flow.processors[*processor].component.name, place.at(*line));
             match relationship.as_deref().map_or_else(|| routes.main(source), |name| routes.named(name)) {
                 Ok(found) => {
@@ -133,12 +131,18 @@ impl Wiring<'_> {
             let message = format!("items expire after {age:?}, so a longer outage loses them; `0 sec` keeps them");
             self.findings.warning(Kind::DataLoss, place.at(*line), message);
         }
+        if connection.drop_empty && self.flow.imported {
+            self.findings.warning(Kind::DataLoss, place, "items without content are dropped, with their attributes");
+        }
         let mut prioritizers = connection.prioritizers.clone();
         // A queue is in order of arrival anyway, and that order leaves no ties for later prioritizers.
         prioritizers.truncate(prioritizers.iter().take_while(|it| **it != Prioritizer::FirstInFirstOut).count());
         if is_cpp && self.flow.imported && !prioritizers.is_empty() {
             prioritizers.clear();
             self.findings.add(Severity::Note, Kind::Ignored, place, "the prioritizer has no effect, as in MiNiFi C++");
+        } else if self.flow.imported && !prioritizers.is_empty() {
+            let message = "the prioritizer sorts the items in memory; a backlog on disk stays in order of arrival";
+            self.findings.note(Kind::Unsupported, place, message);
         }
         Connection {
             priority: connection.priority,
@@ -160,7 +164,7 @@ impl Wiring<'_> {
                 Vec::new()
             });
             for index in found {
-                let RouteState { output, is_connected, .. } = &mut draft.routes.all[index];
+                let RouteState { output, is_connected, is_used } = &mut draft.routes.all[index];
                 if !*is_connected {
                     output.target = Target::Drop;
                     let takes_outages = matches!(output.role, Role::Retry | Role::Failure);
@@ -170,6 +174,11 @@ impl Wiring<'_> {
                              connect it back to this processor to wait out an outage"
                         );
                         self.findings.warning(Kind::DataLoss, place, message);
+                    } else if self.flow.imported && *is_used && output.role != Role::Done {
+                        // The end of a branch is often meant to drop what it has dealt with.
+                        let severity = if takes_outages { Severity::Warning } else { Severity::Note };
+                        let message = format!("`{name}` is auto-terminated, so its items are dropped");
+                        self.findings.add(severity, Kind::DataLoss, place, message);
                     }
                 } else if !self.flow.imported {
                     self.findings.error(Kind::Wiring, place, format!("`{name}` is connected; remove it from `drop`"));
@@ -186,10 +195,15 @@ impl Wiring<'_> {
         };
         for RouteState { output, .. } in draft.routes.all.iter().filter(is_loose) {
             let (place, name) = (processor.component.place(), &output.name);
-            let remedy = if self.flow.imported {
-                "connect it, or add it to `auto-terminated relationships list`".to_owned()
-            } else {
-                format!("add `{}.{name}` to a processor's `from`, or `drop: [{name}]` here", processor.component.name)
+            let remedy = match self.flow.format {
+                Format::ConfigYml => "connect it, or add it to `auto-terminated relationships list`".to_owned(),
+                Format::Json => "connect it, or add it to `autoTerminatedRelationships`".to_owned(),
+                Format::Native => {
+                    format!(
+                        "add `{}.{name}` to a processor's `from`, or `drop: [{name}]` here",
+                        processor.component.name
+                    )
+                }
             };
             if self.dialect == Dialect::Cpp {
                 let message =

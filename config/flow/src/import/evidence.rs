@@ -27,7 +27,10 @@ pub fn origin(root: &Node) -> Origin {
         return Origin::Known(Dialect::Java);
     }
     let (is_cpp, looks_java) = match root.get("rootGroup") {
-        Some(group) => (root.get("encodingVersion").is_none() || any_group(group, &has_cpp_type), true),
+        Some(group) => {
+            let is_sparse = root.get("encodingVersion").or(group.get("componentType")).is_none();
+            (is_sparse || any_group(group, &has_cpp_type), true)
+        }
         None => {
             let has_ids = root.text_of("MiNiFi Config Version").is_some_and(|version| version != "1");
             let has_parameters = root.get("Parameter Contexts").or(root.get("Parameter Providers")).is_some();
@@ -50,7 +53,7 @@ fn has_cpp_type(group: &Node) -> bool {
     group.list_of("Processors").iter().chain(group.list_of("Controller Services")).any(|component| {
         let class = component.text_of("class").or(component.text_of("type"));
         class.is_some_and(|class| !class.contains('.') || class.starts_with(CPP_PACKAGE))
-            || bundle(component, "group") == Some(CPP_PACKAGE)
+            || bundle(component, "artifact").is_some_and(|it| it.starts_with("minifi-") && !it.ends_with("-nar"))
     })
 }
 

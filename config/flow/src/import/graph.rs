@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Connection, Findings, Flow, Kind, Located, Output, Place, advice};
+use crate::{Connection, Dialect, Findings, Flow, Kind, Located, Origin, Output, Place, Severity, advice};
 
 /// Bounds the walk, which a cycle of funnels would never end and a ladder of them would double at each rung.
 const MAX_STEPS: usize = 100_000;
@@ -69,7 +69,8 @@ impl Graph {
     }
 
     pub fn flatten(self, flow: &mut Flow, findings: &mut Findings) {
-        let mut resolve = |link: &Link, end: &Option<End>| self.resolve(link, end.as_ref()?, findings);
+        let is_cpp = flow.origin == Origin::Known(Dialect::Cpp);
+        let mut resolve = |link: &Link, end: &Option<End>| self.resolve(link, end.as_ref()?, is_cpp, findings);
         let ends: Vec<_> =
             self.links.iter().map(|it| (resolve(it, &it.source), resolve(it, &it.destination))).collect();
         let mut feeders = vec![Vec::new(); self.members.len()];
@@ -111,7 +112,7 @@ impl Graph {
     }
 
     /// Finds a member by id, else by name: in the link's own group if it is there.
-    fn resolve(&self, link: &Link, end: &End, findings: &mut Findings) -> Option<usize> {
+    fn resolve(&self, link: &Link, end: &End, is_cpp: bool, findings: &mut Findings) -> Option<usize> {
         let End { reference, instance, may_be_name, line } = end;
         let by_instance = instance.as_ref().and_then(|instance| self.by_id.get(self.instances.get(instance)?));
         let by_id = by_instance.or(self.by_id.get(reference)).copied();
@@ -130,7 +131,9 @@ impl Graph {
             [] => format!("nothing has the id `{reference}`; use the id of a processor, funnel or port"),
             _ => format!("several components are named `{reference}`; connect them by id"),
         };
-        findings.error(Kind::Wiring, link.place().at(*line), message);
+        // MiNiFi C++ only logs an unknown id.
+        let severity = if is_cpp && !may_be_name { Severity::Warning } else { Severity::Error };
+        findings.add(severity, Kind::Wiring, link.place().at(*line), message);
         None
     }
 }

@@ -1,6 +1,6 @@
 //! The readers, from text to the model.
 
-mod minifi;
+mod config_yml;
 mod native;
 mod syntax;
 

@@ -69,7 +69,7 @@ fn the_expansion_of_parameters_is_limited() {
 fn a_file_that_is_no_flow_is_refused_with_the_cause() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for (bytes, cause) in [
-        (&vec![b' '; (4 << 20) + 1][..], "over the limit of 4 MiB"),
+        (&vec![b' '; (16 << 20) + 1][..], "over the limit of 16 MiB"),
         (b"\x1f\x8b\x08", "gzip"),
         (b"name: a\nx: \xe9", "not UTF-8 text, from line 2"),
     ] {

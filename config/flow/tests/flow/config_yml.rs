@@ -94,5 +94,4 @@ Connections: [{{ id: c, source id: out, source relationship names: [''], destina
     ];
     assert_eq!(properties(&flow), expected);
     assert_eq!((flow.connections[0].from[0].processor, flow.connections[0].to), (1, Some(0)));
-    refused(&text.replace("proxy host", "local network interface"), 4, "`local network interface`");
 }

@@ -1,0 +1,52 @@
+//! The table that ends the check of an imported flow: what runs, what differs, and where data is dropped.
+
+use weir_engine::check::Member;
+use weir_flow::{Finding, Kind, Severity};
+
+const WIDEST_NAME: usize = 40;
+
+type Concern = fn(&Finding) -> bool;
+
+const CANNOT_RUN: Concern = |finding| finding.severity == Severity::Error;
+const DROPS_DATA: Concern = |finding| finding.kind == Kind::DataLoss && !CANNOT_RUN(finding);
+const DIFFERS: Concern = |finding| finding.kind != Kind::DataLoss && !CANNOT_RUN(finding);
+
+/// The lines of the table, each member with the lines of its findings. There are none without members.
+pub fn report(members: &[Member], findings: &[Finding]) -> Vec<String> {
+    let mut owned = vec![Vec::new(); members.len()];
+    for finding in findings {
+        // Of namesakes, it is the last that starts before the finding.
+        let namesakes = members.iter().enumerate().filter(|(_, it)| Some(&it.name) == finding.component.as_ref());
+        let owner = namesakes.max_by_key(|(_, member)| Some(member.line).filter(|line| Some(*line) <= finding.line));
+        owner.inspect(|(index, _)| owned[*index].push(finding));
+    }
+    let width = |text: fn(&Member) -> &str| members.iter().map(|it| text(it).chars().count()).max().unwrap_or(0);
+    let (names, types) = (width(|it| &it.name).min(WIDEST_NAME), width(|it| &it.type_name).min(WIDEST_NAME));
+    let rows = members.iter().zip(&owned).map(|(member, findings)| {
+        format!("  {:names$}  {:types$}  {}", member.name, member.type_name, verdict(member, findings))
+    });
+    let mut lines: Vec<_> = rows.collect();
+    if !lines.is_empty() {
+        lines.insert(0, "In weir:".to_owned());
+    }
+    lines
+}
+
+fn verdict(member: &Member, findings: &[&Finding]) -> String {
+    if member.is_idle {
+        return "not in use".to_owned();
+    }
+    let remark = |words: &str, concern: Concern| {
+        let concerned: Vec<_> = findings.iter().filter(|finding| concern(finding)).collect();
+        let mut lines: Vec<_> = concerned.iter().filter_map(|it| Some(it.line?.to_string())).collect();
+        lines.dedup();
+        let place = match lines.len() {
+            0 => String::new(),
+            count => format!(" ({} {})", if count == 1 { "line" } else { "lines" }, lines.join(", ")),
+        };
+        (!concerned.is_empty()).then(|| format!("{words}{place}"))
+    };
+    let state = remark("cannot run", CANNOT_RUN).or_else(|| Some("runs".to_owned()));
+    let remarks = [state, remark("differs", DIFFERS), remark("drops data", DROPS_DATA)];
+    remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
