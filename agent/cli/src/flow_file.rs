@@ -24,6 +24,7 @@ struct Arguments {
     secrets_key: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct FlowFile {
     pub path: PathBuf,
     pub dialect: Option<Dialect>,

@@ -15,10 +15,12 @@ const DIFFERS: Concern = |finding| finding.kind != Kind::DataLoss && !CANNOT_RUN
 pub fn report(members: &[Member], findings: &[Finding]) -> Vec<String> {
     let mut owned = vec![Vec::new(); members.len()];
     for finding in findings {
-        // Of namesakes, it is the last that starts before the finding.
-        let namesakes = members.iter().enumerate().filter(|(_, it)| Some(&it.name) == finding.component.as_ref());
-        let owner = namesakes.max_by_key(|(_, member)| Some(member.line).filter(|line| Some(*line) <= finding.line));
-        owner.inspect(|(index, _)| owned[*index].push(finding));
+        // Of namesakes, it is the last that starts before the finding, or all of them in a file of one line.
+        let namesakes = members.iter().zip(&mut owned).filter(|(it, _)| Some(&it.name) == finding.component.as_ref());
+        let mut namesakes: Vec<_> =
+            namesakes.map(|(it, owned)| (Some(it.line).filter(|it| Some(*it) <= finding.line), owned)).collect();
+        let start = namesakes.iter().map(|(line, _)| *line).max().flatten();
+        namesakes.iter_mut().filter(|(line, _)| *line == start).for_each(|(_, owned)| owned.push(finding));
     }
     let width = |text: fn(&Member) -> &str| members.iter().map(|it| text(it).chars().count()).max().unwrap_or(0);
     let (names, types) = (width(|it| &it.name).min(WIDEST_NAME), width(|it| &it.type_name).min(WIDEST_NAME));

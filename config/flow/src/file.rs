@@ -1,6 +1,5 @@
 //! Reading flow files and secret files.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -11,7 +10,7 @@ const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// The text of a file, unpacked and without a byte order mark. The error is a clause that names the cause.
 pub fn read_text(path: &Path) -> Result<String, String> {
-    decode_text(BufReader::new(File::open(path).map_err(unreadable)?))
+    decode_text(BufReader::new(weir_policy::open(path).map_err(unreadable)?))
 }
 
 /// Like [`read_text`], from the bytes of a file.

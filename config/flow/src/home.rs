@@ -117,8 +117,8 @@ impl Home {
         self.get(key).map(|_| Source::Setting { home: self.directory.clone(), key: key.to_owned() })
     }
 
-    pub(crate) fn secrets_key(&self) -> Option<Source> {
-        SECRETS_KEYS.iter().find_map(|key| self.source(key))
+    pub(crate) fn secrets_key(&self) -> Option<(Source, &str)> {
+        SECRETS_KEYS.iter().find_map(|key| self.source(key).zip(self.get(key)))
     }
 
     fn decrypt(&self, sealed: &str) -> Result<String, String> {
@@ -148,7 +148,7 @@ impl Home {
         let first = pieces.next().unwrap_or_default().to_owned();
         pieces.fold(first, |expanded, piece| match piece.split_once('}') {
             Some(("MINIFI_HOME", rest)) => format!("{expanded}{}{rest}", self.directory.display()),
-            Some((name, rest)) => expanded + &std::env::var(name).unwrap_or_default() + rest,
+            Some((name, rest)) => expanded + &weir_policy::variable(name).unwrap_or_default() + rest,
             None => expanded + "${" + piece,
         })
     }

@@ -26,12 +26,15 @@ impl<'a> Values<'a> {
         let no_key = "is encrypted; give `--minifi-home`, or the key with `--secrets-key FILE`".to_owned();
         let pastes = flow.origin == crate::Origin::Known(crate::Dialect::Cpp);
         let mut values = Self { context, pastes, key: Err(no_key), total_bytes: 0 };
-        let given = context.secrets_key.map(file_source);
-        flow.secrets_key = given.or(stated_key).or_else(|| context.home?.secrets_key());
-        if let Some(source) = &flow.secrets_key {
-            values.key =
-                values.fetch(source).map(|text| Key::new(&text)).map_err(|cause| format!("has a key that {cause}"));
+        let stated = context.secrets_key.map(file_source).or(stated_key);
+        // The installation is already open, whatever files the flow itself may read.
+        let of_home = context.home.and_then(Home::secrets_key);
+        if let Some(text) =
+            stated.as_ref().map(|it| values.fetch(it)).or(of_home.as_ref().map(|it| Ok(it.1.to_owned())))
+        {
+            values.key = text.map(|text| Key::new(&text)).map_err(|cause| format!("has a key that {cause}"));
         }
+        flow.secrets_key = stated.or(of_home.map(|(source, _)| source));
         values
     }
 
@@ -90,8 +93,8 @@ impl<'a> Values<'a> {
             Source::File(path) => read_text(path)
                 .map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
                 .map_err(|cause| format!("is read from {}, but {cause}", path.display())),
-            Source::Env(name) => std::env::var(name)
-                .map_err(|_| format!("is read from the environment variable {name}, which holds no text; set it")),
+            Source::Env(name) => weir_policy::variable(name)
+                .ok_or_else(|| format!("is read from the environment variable {name}, which holds no text; set it")),
             Source::Setting { home, key } => {
                 let opened = Home::open(home).map_err(|cause| format!("is a setting of MiNiFi, but {cause}"))?;
                 opened.get(key).map(str::to_owned).ok_or_else(|| format!("is `{key}`, which {} lacks", home.display()))

@@ -1,5 +1,6 @@
 //! Apache's own flows, which are kept outside the repository. Here they are checked and converted, never run.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -46,7 +47,8 @@ fn every_flow_converts_and_then_stays_as_it_is() {
 /// All of a verdict but names and lines.
 fn behaviour(Checked { plan, findings, .. }: Checked) -> Vec<String> {
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
-    let mut facts: Vec<_> = errors.map(|error| error.kind.to_string()).collect();
+    let kinds: BTreeSet<_> = errors.map(|error| error.kind.to_string()).collect();
+    let mut facts = Vec::from_iter(kinds);
     for (plan, node) in plan.iter().flat_map(|plan| plan.nodes.iter().map(move |node| (plan, node))) {
         let (blueprint, id) = (&node.blueprint, &node.blueprint.id);
         let (kind, scope) = (blueprint.descriptor.name, &blueprint.scope.variables);

@@ -56,5 +56,5 @@ fn an_imported_flow_is_drawn_even_if_it_cannot_run() {
     let drawn =
         Desk::with_flow(&flow.replace("/var/spool/weir/out", "enc{00}")).weir(&["graph", "flow.yml"]).succeeds();
     assert!(drawn.out.contains("Store<br>PutFile") && drawn.out.ends_with("n1 -->|\"failure\"| n1\n"), "{}", drawn.out);
-    assert!(drawn.log.contains("error[unsupported]"), "{}", drawn.log);
+    assert!(drawn.log.contains("is encrypted"), "{}", drawn.log);
 }

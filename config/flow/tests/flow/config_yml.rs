@@ -57,7 +57,6 @@ fn faults_are_named() {
         ("Connections: [{ source name: Tail, destination name: Tail }]", "carries nothing"),
         ("Funnels: [{ id: a }]", "used twice"),
         ("Parameter Context Name: none", "no parameter context `none`"),
-        ("Controller Services: [{ class: S, Properties: { Password: 'enc{abc}' } }]", "encrypted"),
     ] {
         refused(&format!("{HEAD}Processors: [{{ id: a, name: Tail, class: T }}]\n{line}"), 3, cause);
     }
