@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::codec::{CHUNK_SIZE, Codec};
+use crate::codec::{CHUNK_SIZE, Codec, size_at};
+use crate::conversion::Leftovers;
 use crate::disk::allocated;
 use crate::error::{is_disk_full, unless_gone};
 use crate::format::{self, FileName, HEADER_SIZE};
 use crate::index::StoredBlob;
-use crate::{BlobRef, Disk, DiskFile, Error};
+use crate::{BlobRef, Disk, DiskFile, Error, Key, KeyId};
 
 /// What the store's owner shares with the threads that use blobs.
 pub(crate) struct Shared {
@@ -21,6 +22,7 @@ pub(crate) struct Shared {
     pub codec: Codec,
     pub bytes_written: AtomicU64,
     pub disk_full: AtomicBool,
+    pub leftovers: Mutex<Leftovers>,
     table: Mutex<Table>,
 }
 
@@ -104,13 +106,18 @@ impl Blobs {
         };
         let handle = self.handle(id);
         let file = self.0.watch(self.0.disk.create(&FileName::Blob(id).to_string()))?;
-        self.0.write(&*file, 0, &format::header())?;
-        Ok(BlobWriter { handle, file, file_size: HEADER_SIZE, len: 0, pending: Vec::new() })
+        self.0.write(&*file, 0, &format::header(&*self.0.disk))?;
+        Ok(BlobWriter { handle, final_id: id, file, file_size: HEADER_SIZE, len: 0, pending: Vec::new() })
     }
 
     /// See [`Disk::scratch_file`].
     pub fn scratch_file(&self) -> io::Result<std::fs::File> {
         self.0.disk.scratch_file()
+    }
+
+    /// Which key the store has.
+    pub fn key_id(&self) -> Option<KeyId> {
+        self.0.disk.key().map(Key::id)
     }
 
     /// A handle on the blob of a record. Take it before the record's removal is committed.
@@ -123,9 +130,10 @@ impl Blobs {
         Handle { blobs: self.clone(), id }
     }
 
-    pub(crate) fn new(disk: Arc<dyn Disk>) -> Self {
-        let (codec, bytes_written, disk_full, table) = Default::default();
-        Self(Arc::new(Shared { disk, codec, bytes_written, disk_full, table }))
+    pub(crate) fn new(disk: Arc<dyn Disk>, leftovers: Leftovers) -> Self {
+        let (codec, leftovers) = (Codec::new(disk.key().cloned()), Mutex::new(leftovers));
+        let (bytes_written, disk_full, table) = Default::default();
+        Self(Arc::new(Shared { disk, codec, bytes_written, disk_full, leftovers, table }))
     }
 
     /// Takes stock at the start: of the blobs that live records name, and of the files, among which may be orphans.
@@ -259,15 +267,18 @@ impl Blob {
 
     /// Streams the content. An error of the kind `InvalidData` means that it is damaged for good.
     pub fn reader(&self) -> io::Result<BlobReader> {
-        let name = FileName::Blob(self.handle.id).to_string();
-        let file = self.note_damage(self.handle.blobs.0.disk.open(&name))?;
+        let (shared, name) = (&self.handle.blobs.0, FileName::Blob(self.handle.id).to_string());
+        // Asked first, since the encrypted copy may take the file's place at any moment.
+        let is_leftover = shared.leftovers.lock().blobs.contains(&self.handle.id);
+        let file = self.note_damage(shared.disk.open(&name))?;
         let mut header = [0; HEADER_SIZE as usize];
         self.note_damage(file.read_at(0, &mut header))?;
         // The chunks have checksums of their own, so only the version matters.
-        format::check_header(&name, &header).map_err(io::Error::other)?;
+        format::check_header(&*shared.disk, &name, &header).map_err(io::Error::other)?;
         Ok(BlobReader {
             blob: self.clone(),
             file,
+            is_leftover,
             offsets: vec![HEADER_SIZE],
             position: 0,
             raw: Vec::new(),
@@ -294,9 +305,16 @@ impl fmt::Debug for Blob {
     }
 }
 
+/// Ties an encrypted chunk to its blob, and to its place in the content.
+fn context(id: u64, position: u64) -> Vec<u8> {
+    [&b"blob"[..], &id.to_le_bytes(), &position.to_le_bytes()].concat()
+}
+
 /// Writes a blob in constant memory. It buffers by itself, and `flush` does nothing.
 pub struct BlobWriter {
     handle: Handle,
+    /// The id under which it will be read.
+    final_id: u64,
     file: Box<dyn DiskFile>,
     file_size: u64,
     len: u64,
@@ -310,12 +328,13 @@ impl BlobWriter {
         Ok(Blob { handle: Arc::new(self.handle), len: self.len })
     }
 
+    pub(crate) fn in_place_of(self, id: u64) -> Self {
+        Self { final_id: id, ..self }
+    }
+
     fn write_chunk(&mut self) -> io::Result<()> {
         let shared = &self.handle.blobs.0;
-        let mut chunk = vec![0; 4];
-        shared.codec.seal(&self.pending, &mut chunk)?;
-        let size = chunk.len() as u32 - 4;
-        chunk[..4].copy_from_slice(&size.to_le_bytes());
+        let chunk = shared.codec.seal_with_size(&self.pending, &context(self.final_id, self.len))?;
         shared.write(&*self.file, self.file_size, &chunk)?;
         self.file_size += chunk.len() as u64;
         self.len += self.pending.len() as u64;
@@ -346,6 +365,7 @@ impl Write for BlobWriter {
 pub struct BlobReader {
     blob: Blob,
     file: Box<dyn DiskFile>,
+    is_leftover: bool,
     /// Where the chunks start in the file, as far as is known. All but the last hold [`CHUNK_SIZE`] bytes of content.
     offsets: Vec<u64>,
     position: u64,
@@ -357,19 +377,15 @@ impl BlobReader {
     fn read_chunk(&mut self) -> io::Result<()> {
         let index = (self.position / CHUNK_SIZE as u64) as usize;
         while self.offsets.len() <= index + 1 {
-            let (offset, mut size) = (self.offsets[self.offsets.len() - 1], [0; 4]);
-            self.file.read_at(offset, &mut size)?;
-            let size = u32::from_le_bytes(size);
-            if size as usize > 2 * CHUNK_SIZE {
-                return Err(format::damaged());
-            }
-            self.offsets.push(offset + 4 + u64::from(size));
+            let offset = self.offsets[self.offsets.len() - 1];
+            self.offsets.push(offset + 4 + size_at(&*self.file, offset)?);
         }
         let start = self.offsets[index] + 4;
         let mut chunk = vec![0; (self.offsets[index + 1] - start) as usize];
         self.file.read_at(start, &mut chunk)?;
         self.raw_start = index as u64 * CHUNK_SIZE as u64;
-        self.blob.handle.blobs.0.codec.unseal(&chunk, &mut self.raw)
+        let Handle { blobs, id } = &*self.blob.handle;
+        blobs.0.codec.unseal(&mut chunk, &context(*id, self.raw_start), self.is_leftover, &mut self.raw)
     }
 
     fn buffered(&self) -> Option<&[u8]> {

@@ -8,10 +8,14 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Advice, FallocateFlags};
 use rustix::io::Errno;
 
-use crate::Error;
+use crate::{Error, Key};
 
 /// One flat directory. A change to its entries is durable only after [`Disk::sync_directory`].
 pub trait Disk: Send + Sync {
+    /// What a store here is encrypted with. See [`Key::unlock`].
+    fn key(&self) -> Option<&Key> {
+        None
+    }
     fn list(&self) -> io::Result<Vec<String>>;
     /// Makes an empty file, or empties the one of that name.
     fn create(&self, name: &str) -> io::Result<Box<dyn DiskFile>>;
@@ -49,6 +53,7 @@ pub(crate) fn allocated(size: u64) -> u64 {
 pub struct RealDisk {
     path: PathBuf,
     directory: File,
+    holds_store: bool,
 }
 
 impl RealDisk {
@@ -62,15 +67,20 @@ impl RealDisk {
         }
         let directory = File::open(&path)?;
         match directory.try_lock() {
-            Ok(()) => Ok(Self { path, directory }),
+            Ok(()) => Ok(Self { path, directory, holds_store: true }),
             Err(TryLockError::WouldBlock) => Err(Error::Locked(path)),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
     }
 
+    /// A directory for archives. It is not locked, and the files that it has already are only read.
+    pub fn for_archives(dir: &Path) -> io::Result<Self> {
+        Ok(Self { path: dir.to_owned(), directory: File::open(dir)?, holds_store: false })
+    }
+
     fn file(&self, name: &str, create: bool) -> io::Result<Box<dyn DiskFile>> {
         let mut options = OpenOptions::new();
-        options.read(true).write(true).create(create).truncate(create).mode(0o600);
+        options.read(true).write(create || self.holds_store).create(create).truncate(create).mode(0o600);
         Ok(Box::new(RealFile(options.open(self.path.join(name))?)))
     }
 }

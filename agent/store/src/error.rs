@@ -8,8 +8,15 @@ use crate::BlobRef;
 pub enum Error {
     #[error("another agent is using the data directory {}", .0.display())]
     Locked(PathBuf),
-    #[error("{file} has store format {found}, and this version of weir reads format {}", crate::format::VERSION)]
+    #[error(
+        "{file} has store format {found}, and this version of weir reads up to format {}",
+        crate::format::ENCRYPTED
+    )]
     NewerFormat { file: String, found: u32 },
+    #[error("the store is encrypted, and no key file was given")]
+    KeyNeeded,
+    #[error("the store is encrypted with another key")]
+    WrongKey,
     /// The disk dropped a blob before it was ever synced. No checkpoint that names it can succeed, so its item must
     /// not be acknowledged.
     #[error("the disk failed to keep a content of {} bytes", .0.len)]

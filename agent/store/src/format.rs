@@ -3,9 +3,11 @@
 use std::fmt;
 use std::io;
 
-use crate::Error;
+use crate::{Disk, Error};
 
-pub(crate) const VERSION: u32 = 1;
+const PLAIN: u32 = 1;
+/// A version of its own, so that a program which knows no encryption refuses the store.
+pub(crate) const ENCRYPTED: u32 = 2;
 pub(crate) const HEADER_SIZE: u64 = 12;
 const MAGIC: &[u8; 4] = b"weir";
 
@@ -26,13 +28,19 @@ pub(crate) enum FileName {
 
 impl FileName {
     pub fn parse(name: &str) -> Option<Self> {
-        match name.split_once('.')? {
+        // Someone else's `2024.log` must never be taken for a segment, and deleted.
+        match name.split_once('.').filter(|(id, _)| id.len() >= 10)? {
             (id, "log") => Some(Self::Segment(SegmentKind::Journal, id.parse().ok()?)),
             (id, "pack") => Some(Self::Segment(SegmentKind::Pack, id.parse().ok()?)),
             (id, "blob") => Some(Self::Blob(id.parse().ok()?)),
             _ => None,
         }
     }
+}
+
+/// Whether a file of this name holds data of a store.
+pub fn is_store_file(name: &str) -> bool {
+    FileName::parse(name).is_some() || crate::snapshot::COPIES.contains(&name)
 }
 
 impl fmt::Display for FileName {
@@ -45,21 +53,23 @@ impl fmt::Display for FileName {
     }
 }
 
-pub(crate) fn header() -> Vec<u8> {
-    let mut header = [*MAGIC, VERSION.to_le_bytes()].concat();
+pub(crate) fn header(disk: &dyn Disk) -> Vec<u8> {
+    let version = if disk.key().is_some() { ENCRYPTED } else { PLAIN };
+    let mut header = [*MAGIC, version.to_le_bytes()].concat();
     header.extend(crc32fast::hash(&header).to_le_bytes());
     header
 }
 
-/// Whether `bytes` start with a sound header. Its checksum keeps a flipped bit from passing for a newer format.
-pub(crate) fn check_header(file: &str, bytes: &[u8]) -> Result<bool, Error> {
-    let [magic, version, checksum, ..] = bytes.as_chunks::<4>().0 else { return Ok(false) };
+/// The version, if `bytes` start with a sound header. Its checksum keeps a flipped bit from passing for a newer format.
+pub(crate) fn check_header(disk: &dyn Disk, file: &str, bytes: &[u8]) -> Result<Option<u32>, Error> {
+    let [magic, version, checksum, ..] = bytes.as_chunks::<4>().0 else { return Ok(None) };
     if magic != MAGIC || u32::from_le_bytes(*checksum) != crc32fast::hash(&bytes[..8]) {
-        return Ok(false);
+        return Ok(None);
     }
     match u32::from_le_bytes(*version) {
-        found if found > VERSION => Err(Error::NewerFormat { file: file.to_owned(), found }),
-        _ => Ok(true),
+        found if found > ENCRYPTED => Err(Error::NewerFormat { file: file.to_owned(), found }),
+        ENCRYPTED if disk.key().is_none() => Err(Error::KeyNeeded),
+        found => Ok(Some(found)),
     }
 }
 

@@ -6,13 +6,16 @@
 //!
 //! `docs/store-format.md` gives the byte layout and the order of writes that recovery relies on.
 
+mod archive;
 mod blob;
 mod block;
 mod codec;
+mod conversion;
 mod disk;
 mod error;
 mod format;
 mod index;
+mod key;
 mod maintenance;
 mod options;
 mod records;
@@ -23,9 +26,12 @@ pub mod sim;
 mod snapshot;
 mod store;
 
+pub use archive::{ArchiveId, ArchiveReader, ArchiveWriter, PART_SIZE};
 pub use blob::{Blob, BlobReader, BlobWriter, Blobs};
 pub use disk::{Disk, DiskFile, RealDisk};
 pub use error::Error;
+pub use format::is_store_file;
+pub use key::{Key, KeyId};
 pub use options::Options;
 pub use records::{BlobRef, NUMBERS, Record, Records};
 pub use recovery::Recovery;

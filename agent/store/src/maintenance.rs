@@ -32,6 +32,7 @@ impl Store {
             return Ok(true);
         }
         let worked = if self.snapshot_is_due() { self.write_snapshot().map(|()| true) } else { self.vacate() };
+        let worked = worked.and_then(|worked| Ok(worked || self.encrypt_blob()?));
         if matches!(worked, Ok(true)) {
             return Ok(true);
         }
@@ -82,7 +83,14 @@ impl Store {
         let tail = self.segments.range(self.mark.tail_segment..).filter(|(id, segment)| self.is_in_tail(**id, segment));
         let (count, bytes) = tail.fold((0, 0), |(count, bytes), (_, segment)| (count + 1, bytes + segment.size));
         let worthwhile = if self.shared().disk_full.load(Relaxed) { cost / 2 } else { 2 * cost };
-        self.snapshot_needs_repair || freed >= worthwhile || (count > LONGEST_TAIL && bytes >= 16 * cost)
+        // However little it frees, a snapshot lets the last plain segments go.
+        let mut plain = self.segments.keys().take_while(|id| self.is_leftover(**id)).peekable();
+        let ends_plain = plain.peek().is_some() && plain.all(|id| self.index.loads.of(*id).records == 0);
+        self.snapshot_needs_repair
+            || self.awaits_encryption
+            || ends_plain
+            || freed >= worthwhile
+            || (count > LONGEST_TAIL && bytes >= 16 * cost)
     }
 
     pub(crate) fn write_snapshot(&mut self) -> io::Result<()> {
@@ -99,7 +107,7 @@ impl Store {
         };
         self.snapshot_size = snapshot::write(&self.blobs.0, &mut self.reserve, &mark, &self.index)?;
         self.mark = mark;
-        self.snapshot_needs_repair = false;
+        (self.snapshot_needs_repair, self.awaits_encryption) = (false, false);
         self.in_doubt = None;
         self.segments.values_mut().for_each(|segment| segment.vacated = false);
         Ok(())
@@ -114,7 +122,8 @@ impl Store {
         // A segment at the front of a queue is about to empty by itself, and on a full disk a copy must pay well.
         let is_front = |queue: &Queue| queue.blocks.front().is_some_and(|block| block.place.segment == id);
         let patient = || self.shared().disk_full.load(Relaxed) || self.index.queues.values().any(is_front);
-        load.records > 0 && useful < least && (useful < whole / 16 || !patient())
+        let is_plain = self.is_leftover(id) && !self.shared().disk_full.load(Relaxed);
+        load.records > 0 && (is_plain || (useful < least && (useful < whole / 16 || !patient())))
     }
 
     /// Moves one run of blocks out of a wasteful segment, if there is any.
@@ -138,7 +147,7 @@ impl Store {
 
         let (mut positions, mut records) = (Vec::new(), Records::default());
         for block in &old {
-            for (position, record) in self.load(block.place)?.into_iter().flat_map(|decoded| decoded.records()) {
+            for (position, record) in self.load(name, block.place)?.into_iter().flat_map(|decoded| decoded.records()) {
                 if (block.first..block.end).contains(&position) && contains(&live, position) {
                     positions.push(position);
                     records.push(record);
@@ -149,9 +158,9 @@ impl Store {
         let raw = records.bytes();
         drop(records);
         let mut chunk = Vec::new();
-        let blocks = vec![self.seal(live, raw, &mut chunk)?];
+        let blocks = vec![self.seal(name, live, raw, &mut chunk)?];
         let entry = Entry { queues: vec![QueueEntry { name, removed: Vec::new(), blocks, blobs }], ..Entry::default() };
-        let mut frame = NewFrame::new(&entry, chunk)?;
+        let mut frame = NewFrame::new(&entry, chunk, self.shared().disk.key())?;
 
         let pack = self.take_pack()?;
         let (segment, offset) = self.append(pack, &mut frame)?;

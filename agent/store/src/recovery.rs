@@ -52,7 +52,8 @@ pub(crate) fn recover(disk: &dyn Disk) -> Result<Recovered, Error> {
         damage.push(format!("{} is missing", FileName::Segment(SegmentKind::Journal, mark.tail_segment)));
     }
 
-    let mut replay = Replay { index: &mut snapshot.index, damage: &mut damage, salvage, last: None };
+    let is_encrypted = snapshot.leftovers.is_some();
+    let mut replay = Replay { index: &mut snapshot.index, damage: &mut damage, salvage, is_encrypted, last: None };
     for (&id, segment) in segments.range(mark.tail_segment..) {
         if segment.kind == SegmentKind::Journal || salvage {
             replay.segment(disk, id, segment, if id == mark.tail_segment { mark.tail_offset } else { 0 })?;
@@ -73,6 +74,8 @@ struct Replay<'a> {
     index: &'a mut Index,
     damage: &'a mut Vec<String>,
     salvage: bool,
+    /// The snapshot was, which proves the key, and so must all frames after it be.
+    is_encrypted: bool,
     /// The latest checkpoint and its sequence. Only a successor proves that its commit succeeded.
     last: Option<(u64, Frame)>,
 }
@@ -86,12 +89,19 @@ impl Replay<'_> {
         if file.size()? > HEADER_SIZE {
             let mut header = [0; HEADER_SIZE as usize];
             file.read_at(0, &mut header)?;
-            if !format::check_header(&name, &header)? {
+            if format::check_header(disk, &name, &header)?.is_none() {
                 self.damage.push(format!("the start of {name} is damaged, and any checkpoint there is lost"));
             }
         }
         let mut scanner = Scanner::new(&*file, id, offset.max(HEADER_SIZE))?;
-        while let Some(frame) = scanner.next_frame()? {
+        while let Some(mut frame) = scanner.next_frame()? {
+            let is_authentic = frame.is_encrypted && frame.decrypt(disk.key().ok_or(Error::KeyNeeded)?);
+            if self.is_encrypted && !is_authentic {
+                self.damage.push(format!("a checkpoint before byte {} of {name} was altered", frame.blocks_start));
+                continue;
+            } else if frame.is_encrypted && !is_authentic {
+                return Err(Error::WrongKey);
+            }
             let sequence = frame.entry()?.sequence;
             if segment.kind == SegmentKind::Pack {
                 self.apply(&frame)?;

@@ -2,12 +2,14 @@
 
 use std::io;
 
-use crate::DiskFile;
 use crate::error::unless_gone;
 use crate::format::{FileName, SegmentKind};
 use crate::index::Entry;
+use crate::{DiskFile, Key};
 
 const MARK: [u8; 4] = [0xF7, b'f', b'r', b'm'];
+const ENCRYPTED_MARK: [u8; 4] = [MARK[0], b'e', b'n', b'c'];
+const CONTEXT: &[u8] = b"entry";
 /// The mark, the sizes of the entry and of the blocks, and the checksum.
 const PREFIX: usize = 16;
 /// With the largest segment size, this keeps every offset within 32 bits.
@@ -55,14 +57,16 @@ pub(crate) struct NewFrame {
 }
 
 impl NewFrame {
-    pub fn new(entry: &Entry<'_>, mut blocks: Vec<u8>) -> io::Result<Self> {
+    pub fn new(entry: &Entry<'_>, mut blocks: Vec<u8>, key: Option<&Key>) -> io::Result<Self> {
         let mut front = postcard::to_extend(entry, vec![0; PREFIX]).map_err(io::Error::other)?;
+        key.map_or(Ok(()), |key| key.encrypt(CONTEXT, &mut front, PREFIX))?;
         let blocks_start = front.len();
         if blocks_start + blocks.len() > LARGEST_FRAME {
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, "a checkpoint is limited to 1 GiB"));
         }
         let sizes = [blocks_start - PREFIX, blocks.len()].map(|size| (size as u32).to_le_bytes());
-        front[..12].copy_from_slice([MARK, sizes[0], sizes[1]].as_flattened());
+        let mark = if key.is_some() { ENCRYPTED_MARK } else { MARK };
+        front[..12].copy_from_slice([mark, sizes[0], sizes[1]].as_flattened());
         blocks.splice(..0, front);
         Ok(Self { bytes: blocks, blocks_start })
     }
@@ -83,10 +87,17 @@ impl NewFrame {
 pub(crate) struct Frame {
     pub segment: u32,
     pub entry: Vec<u8>,
+    pub is_encrypted: bool,
     pub blocks_start: u32,
 }
 
 impl Frame {
+    /// Says whether the key fits.
+    pub fn decrypt(&mut self, key: &Key) -> bool {
+        let size = key.decrypt(CONTEXT, &mut self.entry).map(<[u8]>::len);
+        size.inspect(|&size| self.entry.truncate(size)).is_some()
+    }
+
     pub fn entry(&self) -> io::Result<Entry<'_>> {
         postcard::from_bytes(&self.entry).map_err(|_| crate::format::damaged())
     }
@@ -123,7 +134,8 @@ impl<'a> Scanner<'a> {
         let (segment, offset) = (self.segment, self.offset);
         let words = self.ahead(PREFIX as u64)?.as_chunks::<4>().0;
         let [mark, entry_size, blocks_size, expected] = [0, 1, 2, 3].map(|word| u32::from_le_bytes(words[word]));
-        if mark.to_le_bytes() != MARK || entry_size as usize > LARGEST_FRAME {
+        let is_encrypted = mark.to_le_bytes() == ENCRYPTED_MARK;
+        if !(is_encrypted || mark.to_le_bytes() == MARK) || entry_size as usize > LARGEST_FRAME {
             return Err(crate::format::damaged());
         }
         let front_size = PREFIX + entry_size as usize;
@@ -131,7 +143,12 @@ impl<'a> Scanner<'a> {
         if checksum(segment, offset, &front[4..12], &front[PREFIX..]) != expected {
             return Err(crate::format::damaged());
         }
-        let frame = Frame { segment, entry: front[PREFIX..].to_vec(), blocks_start: offset as u32 + front_size as u32 };
+        let frame = Frame {
+            segment,
+            entry: front[PREFIX..].to_vec(),
+            is_encrypted,
+            blocks_start: offset as u32 + front_size as u32,
+        };
         self.offset += front_size as u64 + u64::from(blocks_size);
         Ok(frame)
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::blob::Shared;
 use crate::block::{self, Decoded};
+use crate::conversion::{Leftovers, Rewrite};
 use crate::disk::allocated;
 use crate::error::unless_gone;
 use crate::format::{self, FileName, HEADER_SIZE, SegmentKind};
@@ -56,6 +57,18 @@ pub struct Page {
     pub lost: Vec<Range<u64>>,
 }
 
+impl Page {
+    /// Where the next read starts, unless this was the end of the queue.
+    pub fn end(&self) -> Option<u64> {
+        self.positions.last().map(|last| last + 1).max(self.lost.last().map(|lost| lost.end))
+    }
+
+    /// Whether the position is live, be it readable or not.
+    pub fn has(&self, position: u64) -> bool {
+        self.positions.binary_search(&position).is_ok() || contains(&self.lost, position)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     /// Allocated bytes of segments, blobs and the index, without the reserve.
@@ -82,6 +95,9 @@ pub struct Store {
     pub(crate) mark: Mark,
     pub(crate) snapshot_size: u64,
     pub(crate) snapshot_needs_repair: bool,
+    /// There is a key, but not yet an encrypted snapshot.
+    pub(crate) awaits_encryption: bool,
+    pub(crate) rewrite: Option<Rewrite>,
     /// Set while a failed checkpoint could still turn up after a crash, and holds the blobs that it names.
     pub(crate) in_doubt: Option<Vec<Blob>>,
     /// The segment that was read last.
@@ -95,12 +111,15 @@ impl Store {
     pub fn open(disk: Arc<dyn Disk>, mut options: Options) -> Result<(Self, Recovery), Error> {
         options.segment_size = options.segment_size.min(LARGEST_FRAME as u64);
         let Recovered { snapshot, segments, blob_files, damage } = recover(&*disk)?;
-        let blobs = Blobs::new(disk);
+        let next_segment = segments.keys().next_back().map_or(0, |id| id + 1).max(snapshot.mark.next_segment);
+        let awaits_encryption = disk.key().is_some() && snapshot.leftovers.is_none();
+        let plain = awaits_encryption.then(|| Leftovers::everything(&snapshot.index, next_segment));
+        let blobs = Blobs::new(disk, snapshot.leftovers.or(plain).unwrap_or_default());
         let named = snapshot.index.queues.values().flat_map(|queue| queue.blobs.values());
         blobs.adopt(named, &blob_files, snapshot.index.last_blob);
         let store = Self {
             reserve: Reserve::open(&blobs.0, options.reserve)?,
-            next_segment: segments.keys().next_back().map_or(0, |id| id + 1).max(snapshot.mark.next_segment),
+            next_segment,
             options,
             blobs,
             index: snapshot.index,
@@ -110,6 +129,8 @@ impl Store {
             mark: snapshot.mark,
             snapshot_size: snapshot.size,
             snapshot_needs_repair: snapshot.needs_repair,
+            awaits_encryption,
+            rewrite: None,
             in_doubt: None,
             reading: None,
             raw: Vec::new(),
@@ -149,6 +170,7 @@ impl Store {
             return Ok(());
         }
         self.check_positions(checkpoint)?;
+        self.begin_encryption()?;
         let named: Vec<Blob> =
             changes.clone().flat_map(|change| change.added.blobs()).map(|(_, blob)| self.blobs.open(*blob)).collect();
         self.blobs.sync(&named)?;
@@ -160,7 +182,7 @@ impl Store {
             queues: changes.map(|change| self.encode(change, &mut blocks)).collect::<io::Result<_>>()?,
             state: checkpoint.state.iter().map(|(key, value)| (key.as_str(), value.as_deref())).collect(),
         };
-        let mut frame = NewFrame::new(&entry, blocks)?;
+        let mut frame = NewFrame::new(&entry, blocks, self.shared().disk.key())?;
         let journal = self.journal_with_room(frame.size())?;
         match self.append(journal, &mut frame) {
             Ok((segment, offset)) => {
@@ -196,16 +218,22 @@ impl Store {
         for (rows, raw) in block::split(&change.added) {
             let positions = position_of(rows.start)..position_of(rows.end);
             block::encode(&change.added, rows, position_of, &mut self.raw);
-            blocks.push(self.seal(vec![positions], raw, out)?);
+            blocks.push(self.seal(&change.queue, vec![positions], raw, out)?);
         }
         let blobs = change.added.blobs().iter().map(|(row, blob)| (position_of(*row), self.blobs.describe(*blob)));
         Ok(QueueEntry { name: &change.queue, removed: change.removed.clone(), blocks, blobs: blobs.collect() })
     }
 
     /// Appends the block in `self.raw` to `out`.
-    pub(crate) fn seal(&self, positions: Vec<Range<u64>>, raw: usize, out: &mut Vec<u8>) -> io::Result<BlockEntry> {
+    pub(crate) fn seal(
+        &self,
+        queue: &str,
+        positions: Vec<Range<u64>>,
+        raw: usize,
+        out: &mut Vec<u8>,
+    ) -> io::Result<BlockEntry> {
         let start = out.len();
-        self.shared().codec.seal(&self.raw, out)?;
+        self.shared().codec.seal(&self.raw, &context(queue), out)?;
         Ok(BlockEntry { positions, raw: raw.try_into().unwrap_or(u32::MAX), size: (out.len() - start) as u32 })
     }
 
@@ -242,7 +270,7 @@ impl Store {
         self.next_segment += u32::from(id > 0);
         let file = self.reserve.spend_on(shared, HEADER_SIZE, || {
             let file = shared.disk.create(&FileName::Segment(kind, id).to_string())?;
-            shared.write(&*file, 0, &format::header())?;
+            shared.write(&*file, 0, &format::header(&*shared.disk))?;
             file.sync()?;
             Ok(file)
         });
@@ -282,7 +310,7 @@ impl Store {
         let wanted: Vec<_> = known.live_within(first..block.end).collect();
 
         let blobs = self.blobs();
-        if let Some(decoded) = self.load(block.place)? {
+        if let Some(decoded) = self.load(queue, block.place)? {
             page.records = decoded.room();
             for (position, record) in decoded.records().filter(|(position, _)| contains(&wanted, *position)) {
                 if record.blob.map_or(Ok(true), |blob| blobs.is_present(blob))? {
@@ -300,8 +328,8 @@ impl Store {
     }
 
     /// Decodes a block, unless it is gone for good.
-    pub(crate) fn load(&mut self, place: Place) -> io::Result<Option<Decoded<'_>>> {
-        let shared = &*self.blobs.0;
+    pub(crate) fn load(&mut self, queue: &str, place: Place) -> io::Result<Option<Decoded<'_>>> {
+        let (shared, is_leftover) = (&*self.blobs.0, self.is_leftover(place.segment));
         let file = match &mut self.reading {
             Some((id, file)) if *id == place.segment => file,
             other => {
@@ -311,8 +339,9 @@ impl Store {
             }
         };
         let mut chunk = vec![0; place.size as usize];
-        let read =
-            file.read_at(place.offset.into(), &mut chunk).and_then(|()| shared.codec.unseal(&chunk, &mut self.raw));
+        let read = file
+            .read_at(place.offset.into(), &mut chunk)
+            .and_then(|()| shared.codec.unseal(&mut chunk, &context(queue), is_leftover, &mut self.raw));
         unless_gone(read.and_then(|()| Decoded::new(&self.raw)))
     }
 
@@ -352,8 +381,14 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
+        self.rewrite = None;
         self.blobs.close();
     }
+}
+
+/// Ties an encrypted block to its queue. Its positions are inside it.
+fn context(queue: &str) -> Vec<u8> {
+    [b"block", queue.as_bytes()].concat()
 }
 
 /// Whether one of the sorted `ranges` holds `position`.

@@ -1,5 +1,7 @@
+mod archive;
 mod compactness;
 mod damage;
+mod encryption;
 mod full_disk;
 mod model;
 mod samples;

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use weir_store::sim::SyncKind;
 use weir_store::{Blob, BlobRef, Checkpoint, Error, NUMBERS, Options, QueueChange, Record, SimDisk, Store};
 
-use crate::support::{files, noise};
+use crate::support::{bytes_of, files, noise, with_key};
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
 const STEPS: usize = 120;
@@ -31,7 +31,16 @@ struct Model {
     state: BTreeMap<String, Vec<u8>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Encryption {
+    Off,
+    On,
+    /// Turned on at some restart.
+    Later,
+}
+
 struct Run {
+    encryption: Encryption,
     rng: Rng,
     disk: SimDisk,
     options: Options,
@@ -152,6 +161,9 @@ impl Run {
             drop(store);
         }
         self.handles.clear();
+        if self.encryption == Encryption::Later && self.rng.bool() {
+            self.encryption = Encryption::On;
+        }
         loop {
             if self.rng.u8(..4) == 0 {
                 self.disk.restart_process()
@@ -163,7 +175,10 @@ impl Run {
             if troubled {
                 self.disk.cut_power_after(self.rng.u64(..40));
             }
-            match Store::open(Arc::new(self.disk.clone()), self.options.clone()) {
+            match Store::open(
+                with_key(&self.disk, (self.encryption == Encryption::On).then_some(1)),
+                self.options.clone(),
+            ) {
                 Ok((_, recovery)) if !recovery.damage.is_empty() => return Err(recovery.damage.join("; ")),
                 Ok((mut store, _)) if troubled => while store.maintain().unwrap_or(false) {},
                 Ok((mut store, _)) => return self.compare(&mut store).map(|()| store),
@@ -195,6 +210,13 @@ impl Run {
         if files(&self.disk, ".blob").len() != named.len() || usage.disk_full {
             return Err(format!("blobs were left behind, or the disk still counts as full: {usage:?}"));
         }
+        let version = if self.encryption == Encryption::On { 2 } else { 1 };
+        let mut kept = files(&self.disk, "").into_iter().filter(|name| weir_store::is_store_file(name));
+        if let Some(name) =
+            kept.find(|name| bytes_of(&self.disk, name).get(4).is_some_and(|it| ![0, version].contains(it)))
+        {
+            return Err(format!("{name} does not have format {version}"));
+        }
         Ok(())
     }
 }
@@ -224,12 +246,21 @@ fn contents(store: &mut Store) -> Result<Model, Error> {
     Ok(model)
 }
 
-fn run(seed: u64, ignored_syncs: &[SyncKind]) -> Verdict {
+fn run(seed: u64, encryption: Encryption, ignored_syncs: &[SyncKind]) -> Verdict {
     let (mut rng, disk) = (Rng::with_seed(seed), SimDisk::new(!seed));
     disk.ignore_syncs(ignored_syncs);
     let options = Options { segment_size: 1 << rng.u8(10..18), reserve: 64 << 10 };
-    let mut store = crate::support::open(&disk, options.clone());
-    let mut run = Run { rng, disk, options, acknowledged: Model::default(), in_doubt: Vec::new(), handles: Vec::new() };
+    let key = (encryption == Encryption::On).then_some(1);
+    let mut store = Store::open(with_key(&disk, key), options.clone()).unwrap().0;
+    let mut run = Run {
+        encryption,
+        rng,
+        disk,
+        options,
+        acknowledged: Model::default(),
+        in_doubt: Vec::new(),
+        handles: Vec::new(),
+    };
     for _ in 0..STEPS {
         run.step(&mut store)?;
         if !run.disk.is_powered() {
@@ -240,17 +271,34 @@ fn run(seed: u64, ignored_syncs: &[SyncKind]) -> Verdict {
     run.check_tidy(&mut store)
 }
 
-#[test]
-fn power_cuts_and_faults_lose_nothing_acknowledged_and_bring_nothing_back() {
+fn run_all_seeds(encryption: Encryption) {
     let seeds = std::env::var("WEIR_SEEDS").map_or(300, |seeds| seeds.parse().expect("WEIR_SEEDS is a number"));
     for seed in 0..seeds {
-        assert_eq!(run(seed, &[]), Ok(()), "seed {seed}");
+        assert_eq!(run(seed, encryption, &[]), Ok(()), "seed {seed}");
     }
+}
+
+#[test]
+fn power_cuts_and_faults_lose_nothing_acknowledged_and_bring_nothing_back() {
+    run_all_seeds(Encryption::Off);
+}
+
+#[test]
+fn nor_do_they_in_an_encrypted_store() {
+    run_all_seeds(Encryption::On);
+}
+
+#[test]
+fn nor_do_they_while_a_store_is_being_encrypted() {
+    run_all_seeds(Encryption::Later);
 }
 
 #[test]
 fn the_same_runs_fail_without_any_one_kind_of_sync() {
     for kind in SyncKind::ALL {
-        assert!((0..30).any(|seed| run(seed, &[kind]).is_err()), "nothing noticed the missing {kind:?} syncs");
+        assert!(
+            (0..30).any(|seed| run(seed, Encryption::Off, &[kind]).is_err()),
+            "nothing noticed the missing {kind:?} syncs"
+        );
     }
 }

@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use weir_store::{Checkpoint, Disk, Options, QueueChange, Record, SimDisk, Store};
+use weir_store::{Checkpoint, Disk, Key, Options, QueueChange, Record, SimDisk, Store};
 
 pub const QUEUE: &str = "queue";
 
@@ -19,6 +19,23 @@ pub fn open(disk: &SimDisk, options: Options) -> Store {
     let (store, damage) = open_damaged(disk, options);
     assert_eq!(damage, [""; 0]);
     store
+}
+
+pub fn key(seed: u64) -> Key {
+    Key::new(&noise(seed, 32)).unwrap()
+}
+
+/// The disk with the key of this seed, if any.
+pub fn with_key(disk: &SimDisk, seed: Option<u64>) -> Arc<dyn Disk> {
+    let disk = Arc::new(disk.clone());
+    seed.map_or(disk.clone(), |seed| key(seed).unlock(disk))
+}
+
+pub fn bytes_of(disk: &SimDisk, name: &str) -> Vec<u8> {
+    let file = disk.open(name).unwrap();
+    let mut bytes = vec![0; file.size().unwrap() as usize];
+    file.read_at(0, &mut bytes).unwrap();
+    bytes
 }
 
 pub fn noise(seed: u64, size: usize) -> Vec<u8> {
