@@ -2,6 +2,7 @@
 
 mod admin;
 mod commands;
+mod data_dir;
 mod excerpt;
 mod failure;
 pub mod families;

@@ -158,6 +158,11 @@ impl Monitor {
         let kernel = self.0.lock();
         kernel.status(kernel.now)
     }
+
+    /// Works for the [`Client`](crate::queues::Client) at the other end until it leaves. It needs a thread of its own.
+    pub fn serve_queues(&self, stream: &std::os::unix::net::UnixStream) {
+        crate::queues::session::serve(&self.0, stream, &[]);
+    }
 }
 
 async fn release_buffers_when_idle(shared: Arc<Shared>) {

@@ -7,6 +7,8 @@ pub enum Error {
     NewerFormat { found: u32, known: u32 },
     #[error("the agent's own record in the store is unreadable: {0}")]
     Unreadable(#[from] postcard::Error),
+    #[error("the store is not encrypted; `weir run --key-file` encrypts it")]
+    NotEncrypted,
     #[error(transparent)]
     Store(#[from] weir_store::Error),
     #[error(transparent)]

@@ -33,6 +33,8 @@ pub struct Shared {
 struct Guarded {
     kernel: Kernel,
     requests: Vec<Request>,
+    /// No more requests are taken, so that nobody waits for an answer in vain.
+    is_closed: bool,
     /// When the keeper wakes by itself; 0 while it is awake.
     asleep_until: Millis,
     /// After a failure, no checkpoint or read is tried before these.
@@ -46,6 +48,8 @@ pub enum Request {
         from: u64,
         reply: oneshot::Sender<StoreResult<Page>>,
     },
+    /// Answered once all changes so far are durable.
+    Checkpoint(oneshot::Sender<StoreResult<()>>),
     /// A new plan may have parked some queues.
     Measure,
     /// Shows that the keeper gets from one job to the next.
@@ -68,6 +72,7 @@ impl Shared {
             guarded: Mutex::new(Guarded {
                 kernel,
                 requests: Vec::new(),
+                is_closed: false,
                 asleep_until: 0,
                 retry_at: 0,
                 read_retry_at: 0,
@@ -84,7 +89,11 @@ impl Shared {
     }
 
     pub fn request(&self, request: Request) {
-        self.guarded.lock().requests.push(request);
+        let mut guarded = self.guarded.lock();
+        if !guarded.is_closed {
+            guarded.requests.push(request);
+        }
+        drop(guarded);
         self.wake_keeper.notify_one();
     }
 }
@@ -131,6 +140,9 @@ pub struct Keeper {
     rest_at: Option<Millis>,
     turn: usize,
     is_failing: bool,
+    is_encrypting: bool,
+    /// It does nothing by itself.
+    is_passive: bool,
 }
 
 enum Job {
@@ -143,23 +155,52 @@ enum Job {
 
 impl Keeper {
     pub fn new(store: Store, shared: Arc<Shared>) -> Self {
-        let keeper = Self { store, shared, maintain_at: Some(0), rest_at: None, turn: 0, is_failing: false };
+        let is_encrypting = store.plain_files() > 0;
+        if is_encrypting {
+            log::info!(target: "store", "encrypting {} files that were written without the key", store.plain_files());
+        }
+        let (maintain_at, rest_at) = (Some(0), None);
+        let keeper =
+            Self { store, shared, maintain_at, rest_at, turn: 0, is_failing: false, is_encrypting, is_passive: false };
         keeper.publish_usage();
         keeper
     }
 
     pub fn run(mut self) {
+        if let Some(reply) = self.work() {
+            let result = self.checkpoint();
+            // The checkpoint is what counts; the closing snapshot only sharpens later reports of damage.
+            drop(self.store.close());
+            drop(reply.send(result));
+        }
+    }
+
+    /// For a stopped agent. It writes only for [`Request::Checkpoint`].
+    pub fn run_on_request(mut self) {
+        self.is_passive = true;
+        self.work();
+        drop(self.store.close());
+    }
+
+    /// Returns what [`Request::Close`] holds.
+    fn work(&mut self) -> Option<oneshot::Sender<StoreResult<()>>> {
         loop {
             match self.next_job() {
                 Job::Request(Request::Read { queue, from, reply }) => drop(reply.send(self.read(queue, from))),
                 Job::Request(Request::Measure) => self.measure(),
                 Job::Request(Request::Pulse(reply)) => _ = reply.send(()),
-                Job::Request(Request::Close(None)) => return,
-                Job::Request(Request::Close(Some(reply))) => {
+                Job::Request(Request::Checkpoint(reply)) => {
                     let result = self.checkpoint();
-                    // The checkpoint is what counts; the closing snapshot only sharpens later reports of damage.
-                    drop(self.store.close());
-                    return drop(reply.send(result));
+                    while self.is_passive && result.is_ok() && self.store.maintain().unwrap_or(false) {}
+                    self.publish_usage();
+                    self.measure();
+                    drop(reply.send(result));
+                }
+                Job::Request(Request::Close(reply)) => {
+                    let mut guarded = self.shared.guarded.lock();
+                    guarded.is_closed = true;
+                    guarded.requests.clear();
+                    return reply;
                 }
                 Job::Read => self.fill_window(),
                 Job::Checkpoint => drop(self.checkpoint()),
@@ -216,6 +257,7 @@ impl Keeper {
             }
             let now = self.shared.clock.now();
             let due = [guarded.checkpoint_at(now), guarded.read_at(), self.maintain_at, self.rest_at];
+            let due = due.map(|time| time.filter(|_| !self.is_passive));
             let turns = (1..=due.len()).map(|step| (self.turn + step) % due.len());
             if let Some(turn) = turns.into_iter().find(|&turn| due[turn].is_some_and(|time| time <= now)) {
                 self.turn = turn;
@@ -235,6 +277,7 @@ impl Keeper {
 
     fn read(&mut self, queue: usize, from: u64) -> StoreResult<Page> {
         let id = self.shared.lock().queue_id(queue).to_owned();
+        self.rest_at = Some(self.shared.clock.now() + REST);
         self.store.read(&id, from)
     }
 
@@ -251,11 +294,14 @@ impl Keeper {
                 kernel.guarded.read_retry_at = now + RETRY;
             }
         }
-        self.rest_at = Some(now + REST);
     }
 
     fn maintain(&mut self) {
         let result = self.store.maintain();
+        if self.is_encrypting && self.store.plain_files() == 0 {
+            self.is_encrypting = false;
+            log::info!(target: "store", "all files are encrypted");
+        }
         self.publish_usage();
         let mut kernel = self.shared.lock();
         let now = kernel.now;

@@ -61,14 +61,22 @@ pub fn push_record(records: &mut Records, item: &Item, born: Millis, head: &mut 
 
 /// The item, and when it was born.
 pub fn read_record(record: &Record<'_>, blobs: &Blobs) -> postcard::Result<(Item, Millis)> {
-    let [run, serial, entered, age, born] = record.numbers;
-    let origin = Origin { id: ItemId { run, serial }, entered, lineage: entered.wrapping_sub(age) };
-    let mut item = Item::decode(origin, record.head)?;
+    let [.., born] = record.numbers;
+    let mut item = Item::decode(origin(record), record.head)?;
     match record.blob {
-        Some(reference) => item.set_content(Content::Large(Arc::new(Stored(blobs.open(reference))))),
+        Some(reference) => item.set_content(large_content(blobs.open(reference))),
         None => item.set_bytes(record.body),
     }
     Ok((item, born))
+}
+
+pub fn origin(record: &Record<'_>) -> Origin {
+    let [run, serial, entered, age, _] = record.numbers;
+    Origin { id: ItemId { run, serial }, entered, lineage: entered.wrapping_sub(age) }
+}
+
+pub fn large_content(blob: Blob) -> Content {
+    Content::Large(Arc::new(Stored(blob)))
 }
 
 /// Whether someone has failed to read the item's large content, for good.

@@ -269,7 +269,7 @@ impl Blob {
     pub fn reader(&self) -> io::Result<BlobReader> {
         let (shared, name) = (&self.handle.blobs.0, FileName::Blob(self.handle.id).to_string());
         // Asked first, since the encrypted copy may take the file's place at any moment.
-        let is_leftover = shared.leftovers.lock().blobs.contains(&self.handle.id);
+        let is_leftover = shared.leftovers.lock().blobs.contains_key(&self.handle.id);
         let file = self.note_damage(shared.disk.open(&name))?;
         let mut header = [0; HEADER_SIZE as usize];
         self.note_damage(file.read_at(0, &mut header))?;

@@ -2,10 +2,10 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Advice, FallocateFlags};
+use rustix::fs::{Advice, FallocateFlags, OFlags};
 use rustix::io::Errno;
 
 use crate::{Error, Key};
@@ -54,6 +54,8 @@ pub struct RealDisk {
     path: PathBuf,
     directory: File,
     holds_store: bool,
+    /// The user and group of a directory in which root is a guest. Its agent must be able to read what root writes.
+    host: Option<(u32, u32)>,
 }
 
 impl RealDisk {
@@ -66,8 +68,10 @@ impl RealDisk {
             File::open(parent)?.sync_all()?;
         }
         let directory = File::open(&path)?;
+        let owner = directory.metadata()?;
+        let host = (rustix::process::geteuid().is_root() && owner.uid() != 0).then(|| (owner.uid(), owner.gid()));
         match directory.try_lock() {
-            Ok(()) => Ok(Self { path, directory, holds_store: true }),
+            Ok(()) => Ok(Self { path, directory, holds_store: true, host }),
             Err(TryLockError::WouldBlock) => Err(Error::Locked(path)),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
@@ -75,13 +79,21 @@ impl RealDisk {
 
     /// A directory for archives. It is not locked, and the files that it has already are only read.
     pub fn for_archives(dir: &Path) -> io::Result<Self> {
-        Ok(Self { path: dir.to_owned(), directory: File::open(dir)?, holds_store: false })
+        Ok(Self { path: dir.to_owned(), directory: File::open(dir)?, holds_store: false, host: None })
     }
 
     fn file(&self, name: &str, create: bool) -> io::Result<Box<dyn DiskFile>> {
         let mut options = OpenOptions::new();
         options.read(true).write(create || self.holds_store).create(create).truncate(create).mode(0o600);
-        Ok(Box::new(RealFile(options.open(self.path.join(name))?)))
+        if self.host.is_some() {
+            options.custom_flags(OFlags::NOFOLLOW.bits().cast_signed());
+        }
+        let file = options.open(self.path.join(name))?;
+        if let Some((user, group)) = self.host.filter(|_| create) {
+            // Some file systems have no owners, and then need none.
+            let _ = fchown(&file, Some(user), Some(group));
+        }
+        Ok(Box::new(RealFile(file)))
     }
 }
 

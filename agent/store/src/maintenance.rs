@@ -36,10 +36,13 @@ impl Store {
         if matches!(worked, Ok(true)) {
             return Ok(true);
         }
+        let was_full = self.shared().disk_full.load(Relaxed);
         match worked.and(self.reserve.rebuild(&self.blobs.0)).map_err(Error::from) {
             // `usage` tells of it, and draining is the cure.
             Err(error) if !error.is_disk_full() => Err(error),
-            _ => Ok(false),
+            Err(_) => Ok(false),
+            // Encrypting old files waits for room.
+            Ok(()) => Ok(was_full && !self.shared().disk_full.load(Relaxed) && self.plain_files() > 0),
         }
     }
 

@@ -32,11 +32,26 @@ pub struct Results<T> {
 
 /// Asks the agent of a directory, or locks the directory if it has none. An absent directory is created.
 pub fn ask_or_lock<T: DeserializeOwned>(data_dir: &Path, request: &Request) -> Result<Holder<T>, String> {
-    reach_or_lock(data_dir, || receive(&mut send(data_dir, request, Some(PATIENCE))?))?.and_then(|reply| match reply {
+    reach_or_lock(data_dir, || receive(&mut send(data_dir, request, Some(PATIENCE))?))?
+        .and_then(|reply| only_result(reply, data_dir))
+}
+
+/// For a request after whose one empty result the agent takes the connection over.
+pub fn converse_or_lock(data_dir: &Path, request: &Request) -> Result<Holder<UnixStream>, String> {
+    let reach = || {
+        let mut stream = send(data_dir, request, Some(PATIENCE))?;
+        let reply = receive(&mut stream)?;
+        stream.get_ref().set_read_timeout(None).map(|()| (reply, stream.into_inner()))
+    };
+    reach_or_lock(data_dir, reach)?.and_then(|(reply, stream)| only_result(reply, data_dir).map(|()| stream))
+}
+
+fn only_result<T>(reply: Reply<T>, data_dir: &Path) -> Result<T, String> {
+    match reply {
         Reply::Result(answer) => Ok(answer),
         Reply::Error(message) => Err(format!("the agent of {} says: {message}", data_dir.display())),
         Reply::End => Err(format!("the agent of {} has no answer", data_dir.display())),
-    })
+    }
 }
 
 /// Like [`ask_or_lock`], for any number of results, each of which may take any time.

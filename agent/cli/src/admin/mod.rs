@@ -42,6 +42,7 @@ macro_rules! requests {
 
 // One line for each kind. Its type is a struct with named fields that implements `Answer`, in its command's file.
 requests! {
+    Queues(crate::commands::queue::connect::OpenSession),
     Tap(crate::commands::tap::Samples),
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -56,6 +57,12 @@ impl Replies {
     /// Waits until the client has gone. It is safe to cancel.
     pub async fn abandoned(&mut self) {
         while self.0.read(&mut [0; 64]).await.is_ok_and(|count| count > 0) {}
+    }
+
+    /// The connection, for blocking use with a protocol of its own. Shut it down before the answer ends.
+    pub fn take_over(&mut self) -> io::Result<std::os::unix::net::UnixStream> {
+        let stream = std::os::unix::net::UnixStream::from(self.0.as_fd().try_clone_to_owned()?);
+        stream.set_nonblocking(false).map(|()| stream)
     }
 
     async fn write(&mut self, line: io::Result<Vec<u8>>) -> io::Result<()> {

@@ -6,6 +6,7 @@ mod convert;
 mod eval;
 mod graph;
 mod init;
+pub mod queue;
 mod run;
 mod status;
 pub mod tap;
@@ -33,6 +34,9 @@ pub enum Command {
     Status(status::ShowStatus),
     /// Show samples of the items that enter a connection
     Tap(tap::Tap),
+    /// Look into queues, replay or purge them, and carry them elsewhere
+    #[command(subcommand)]
+    Queue(queue::Queue),
     /// List the types of processors and services, or describe one
     Catalog(catalog::ShowCatalog),
     /// Try an expression
@@ -50,6 +54,7 @@ impl Command {
             Self::Convert(command) => command.execute(out),
             Self::Status(command) => command.execute(out),
             Self::Tap(command) => command.execute(out),
+            Self::Queue(command) => command.execute(out),
             Self::Catalog(command) => command.execute(out),
             Self::Eval(command) => command.execute(out),
         }

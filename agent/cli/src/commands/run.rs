@@ -1,6 +1,5 @@
 //! `weir run`.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -16,6 +15,7 @@ use super::status::summary;
 use crate::admin::Request;
 use crate::admin::client::{Holder, ask_or_lock};
 use crate::admin::server::Server;
+use crate::data_dir::DataDir;
 use crate::failure::{Failure, Outcome};
 use crate::flow_file::FlowFile;
 use crate::{logging, systemd};
@@ -24,9 +24,8 @@ use crate::{logging, systemd};
 pub struct Run {
     #[command(flatten)]
     flow: FlowFile,
-    /// Where queues and state are kept; created if absent
-    #[arg(long, value_name = "DIR")]
-    data_dir: PathBuf,
+    #[command(flatten)]
+    data_dir: DataDir,
     /// Exit once the sources have nothing new and the queues are drained
     #[arg(long)]
     until_idle: bool,
@@ -56,10 +55,10 @@ impl Run {
         let listen = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
         let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
         let mut hangup = listen(SignalKind::hangup())?;
-        let (flow, data_dir) = (self.flow.path.display(), self.data_dir.display());
+        let (flow, data_dir) = (self.flow.path.display(), self.data_dir.path.display());
 
         let mut plan = self.load().ok_or_else(|| format!("{flow} is invalid, so nothing was started"))?;
-        let Holder::<IgnoredAny>::Us(disk) = ask_or_lock(&self.data_dir, &Request::Status)? else {
+        let Holder::<IgnoredAny>::Us(disk) = ask_or_lock(&self.data_dir.path, &Request::Status)? else {
             return Err(format!("another agent is using the data directory {data_dir}"));
         };
         let (mut agent, mut server) = self.start(disk.clone(), &plan)?;
@@ -85,10 +84,11 @@ impl Run {
     }
 
     fn start(&self, disk: Arc<dyn Disk>, plan: &Plan) -> Result<(Agent, Option<Server>), String> {
-        let data_dir = self.data_dir.display();
-        let agent = Agent::start(disk, plan).map_err(|error| format!("cannot use {data_dir}: {error}"))?;
+        let data_dir = self.data_dir.path.display();
+        let agent = Agent::start(self.data_dir.unlock(disk)?, plan)
+            .map_err(|error| format!("cannot use {data_dir}: {error}"))?;
         // Moving data matters more than answering questions about it.
-        let server = Server::start(&self.data_dir, agent.monitor())
+        let server = Server::start(&self.data_dir.path, agent.monitor())
             .inspect_err(|error| log::warn!("`weir status` cannot reach this agent: no socket in {data_dir}: {error}"));
         systemd::ready(agent.monitor());
         Ok((agent, server.ok()))

@@ -1,20 +1,19 @@
 //! `weir status`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use weir_engine::status::{Fault, Ledger, ProcessorStatus, QueueKind, QueueStatus, Status};
 
 use crate::admin::Request;
 use crate::admin::client::{Holder, ask_or_lock, require_directory};
+use crate::data_dir::DataDir;
 use crate::failure::Outcome;
 use crate::text::{self, size};
 
 #[derive(clap::Args)]
 pub struct ShowStatus {
-    /// The agent's data directory
-    #[arg(long, value_name = "DIR")]
-    data_dir: PathBuf,
+    #[command(flatten)]
+    data_dir: DataDir,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -22,13 +21,12 @@ pub struct ShowStatus {
 
 impl ShowStatus {
     pub fn execute(self, out: &mut dyn Write) -> Outcome {
-        let data_dir = self.data_dir.display();
-        require_directory(&self.data_dir)?;
-        let status = match ask_or_lock(&self.data_dir, &Request::Status)? {
+        let data_dir = self.data_dir.path.display();
+        require_directory(&self.data_dir.path)?;
+        let status = match ask_or_lock(&self.data_dir.path, &Request::Status)? {
             Holder::Agent(status) => status,
-            Holder::Us(disk) => {
-                weir_engine::stored_status(disk).map_err(|error| format!("cannot read {data_dir}: {error}"))?
-            }
+            Holder::Us(disk) => weir_engine::stored_status(self.data_dir.unlock(disk)?)
+                .map_err(|error| format!("cannot read {data_dir}: {error}"))?,
         };
         Ok(if self.json { text::json(out, &status) } else { describe(out, &status) }?)
     }

@@ -8,6 +8,8 @@ mod examples;
 mod flow_tests;
 mod graph;
 mod init;
+mod queue;
+mod restart;
 mod rules;
 mod run;
 mod systemd;

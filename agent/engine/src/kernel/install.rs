@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::queue::Queue;
 use super::{DEAD_LETTER_QUEUE, Kernel, NodeState, TaskId};
 use crate::clock::Millis;
 use crate::graph;
@@ -51,6 +50,7 @@ impl Kernel {
             self.nodes.push(node);
         }
         self.space.configure(&plan.settings, self.nodes.iter().any(|node| node.wiring.reaches_high_lane));
+        self.record_layout(plan, now);
         self.generation += 1;
         self.expect_intake(now);
         // Limits may have risen, and queues may lead somewhere new.
@@ -67,10 +67,7 @@ impl Kernel {
     }
 
     fn attach(&mut self, connection: &Connection) -> usize {
-        let index = self.queues.iter().position(|queue| queue.spec.id == connection.id).unwrap_or_else(|| {
-            self.queues.push(Queue::new(&connection.id));
-            self.queues.len() - 1
-        });
+        let index = self.find_or_park(&connection.id);
         self.queues[index].configure(connection.clone(), QueueKind::Connection);
         index
     }

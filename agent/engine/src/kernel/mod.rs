@@ -7,6 +7,7 @@ mod checkpoint;
 mod commit;
 mod install;
 mod leases;
+mod operator;
 mod pressure;
 mod queue;
 mod report;

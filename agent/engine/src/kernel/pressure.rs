@@ -46,6 +46,13 @@ impl Space {
         self.reserved = if has_high_lane { self.quota / 10 } else { 0 };
     }
 
+    /// Why an import must stop, if it must. It leaves a running flow's sources a fifth of their quota.
+    pub fn import_shortage(&self) -> Option<&'static str> {
+        let share = (self.quota - self.reserved) / 5 * 4;
+        let is_near_quota = self.quota > 0 && !self.is_empty && self.used.saturating_sub(self.set_aside) >= share;
+        self.is_disk_full.then_some("the disk is full").or(is_near_quota.then_some("the store is near its quota"))
+    }
+
     /// Why sources are held, if they are.
     pub(super) fn shortage(&self, may_use_reserve: bool) -> Option<&'static str> {
         let quota = if may_use_reserve { self.quota } else { self.quota - self.reserved };

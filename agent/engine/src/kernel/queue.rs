@@ -214,6 +214,28 @@ impl Queue {
         }
     }
 
+    /// Removes the stored items at these positions that are not leased, and returns theirs.
+    pub fn withdraw(&mut self, positions: &RangeSet<u64>) -> RangeSet<u64> {
+        let (mut withdrawn, synced) = (RangeSet::new(), self.synced);
+        let mut stays = |slot: &Slot| {
+            let goes = slot.position < synced && positions.contains(&slot.position);
+            withdrawn.extend(goes.then(|| slot.position..slot.position + 1));
+            !goes
+        };
+        self.waiting.retain(&mut stays);
+        self.penalised.values_mut().for_each(|penalised| penalised.slots.retain(&mut stays));
+        for on_disk in self.penalised.values_mut().map(|penalised| &mut penalised.on_disk).chain([&mut self.on_disk]) {
+            for range in on_disk.intersection(positions).collect::<Vec<_>>() {
+                on_disk.remove(range.clone());
+                withdrawn.insert(range);
+            }
+        }
+        for range in withdrawn.iter() {
+            self.forget(range.clone(), self.bytes / self.items * (range.end - range.start));
+        }
+        withdrawn
+    }
+
     pub fn next_penalty_end(&self) -> Option<Millis> {
         self.penalised.keys().next().copied()
     }

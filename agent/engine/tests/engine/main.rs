@@ -1,6 +1,7 @@
 //! The engine, driven through whole flows of small processors.
 
 mod failures;
+mod operating;
 mod parts;
 mod queues;
 mod reloading;

@@ -1,7 +1,7 @@
 //! What ordinary use costs, and the real disk.
 
 use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::sync::Arc;
 
 use weir_store::{Error, Options, RealDisk, Record, SimDisk, Store};
@@ -103,6 +103,17 @@ fn a_blob_is_read_from_any_position() {
         assert!(read.iter().eq(content.iter().skip(position).take(100)), "{jump:?}");
     }
     assert!(reader.seek(SeekFrom::End(-800_001)).is_err());
+}
+
+#[test]
+fn new_files_belong_to_the_owner_of_the_directory() {
+    let directory = tempfile::tempdir().unwrap();
+    // Only root can give the directory away, and only root needs the rule.
+    let _ = chown(&directory, Some(4321), None);
+    let mut store = Store::open(Arc::new(RealDisk::open(directory.path()).unwrap()), small()).unwrap().0;
+    commit(&mut store, &adding_noise(0..1, 10));
+    let owner = |path: &std::path::Path| path.metadata().unwrap().uid();
+    assert_eq!(owner(&directory.path().join("0000000000.log")), owner(directory.path()));
 }
 
 #[test]
