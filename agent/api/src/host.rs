@@ -10,6 +10,7 @@ use weir_expr::Scope;
 
 pub use crate::content::{LargeContent, Spool, SpoolFile};
 pub use crate::parts::Replay;
+use crate::provenance::Journal;
 pub use crate::shapes::{AnyListener, AnySink, AnySource, AnyWorker, Shape};
 pub use crate::state::StateChanges;
 use crate::{
@@ -166,4 +167,5 @@ pub trait Host: Send + Sync {
     fn safe(&self, mark: u64) -> LocalBoxFuture<'_, ()>;
     fn ready(&self);
     fn report(&self, fault: &str);
+    fn journal(&self) -> Box<dyn Journal>;
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::str::FromStr;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -64,11 +65,39 @@ impl fmt::Display for ItemId {
     }
 }
 
+fn unscramble(mut bits: u64) -> u64 {
+    bits = (bits ^ (bits >> 31) ^ (bits >> 62)).wrapping_mul(0x3196_42B2_D24D_8EC3);
+    bits = (bits ^ (bits >> 27) ^ (bits >> 54)).wrapping_mul(0x96DE_1B17_3F11_9089);
+    bits ^ (bits >> 30) ^ (bits >> 60)
+}
+
+impl FromStr for ItemId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let digits = text.trim().replace('-', "");
+        let bits = u128::from_str_radix(&digits, 16).ok().filter(|bits| bits >> 76 & 0xF == 4 && bits >> 62 & 3 == 2);
+        let bits = bits.filter(|_| digits.len() == 32).ok_or("an item's uuid is a UUID of version 4")?;
+        let (high, low) = ((bits >> 64) as u64, bits as u64);
+        let first = (high & !0xFFFF) | (high & 0xFFF) << 4 | (low >> 58 & 0xF);
+        let run = (low & (u64::MAX >> 6)) ^ (scramble(first) >> 6);
+        Ok(Self { run, serial: unscramble(first) ^ run })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
 
     use super::*;
+
+    #[test]
+    fn an_id_is_read_back_from_its_uuid() {
+        for id in (0..1000).map(|_| ItemId::next()) {
+            assert_eq!(id.to_string().to_uppercase().parse(), Ok(id));
+        }
+        assert!(["", "é", "d49380b1-3f88-1d6f-a5bb-b761d0016136"].iter().all(|text| text.parse::<ItemId>().is_err()));
+    }
 
     #[test]
     fn a_stored_id_keeps_its_spelling() {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{Host, Need, Step};
+use crate::provenance::Journal;
 use crate::{Error, Item, Route, Session, blocking};
 
 /// The way into the flow. A clone starts empty and commits by itself, so give each connection its own.
@@ -123,6 +124,11 @@ impl Intake {
     /// Logs a fault and shows it in `weir status`. Repeats are folded into one line with a count.
     pub fn report(&self, fault: impl Display) {
         self.session.report(fault);
+    }
+
+    /// The agent's lineage events.
+    pub fn journal(&self) -> Box<dyn Journal> {
+        self.session.host.journal()
     }
 
     /// For the rare listener that also has an input: waits for some. Commit the session when done.

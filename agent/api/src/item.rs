@@ -11,6 +11,7 @@ use triomphe::Arc;
 use weir_expr::Subject;
 
 use crate::host::{Origin, Ticket};
+use crate::provenance::Descent;
 use crate::{Attributes, Content, Dialect, Error, ItemId, Result};
 
 /// The most that [`Item::read`] brings into memory.
@@ -47,6 +48,9 @@ pub struct Item {
 #[derive(Default)]
 struct Body {
     origin: Origin,
+    /// These two mean something only until the item's first commit.
+    descent: Descent,
+    parent: ItemId,
     implied: u8,
     attributes: Attributes,
     inline: Vec<u8>,
@@ -83,7 +87,7 @@ impl Item {
 
     /// An empty item that inherits this one's attributes and lineage.
     pub fn child(&self) -> Self {
-        let mut child = self.heir();
+        let mut child = self.heir(Descent::Child);
         child.remove("discard.reason");
         child.remove("alternate.identifier");
         child
@@ -91,7 +95,7 @@ impl Item {
 
     /// A new item with the same attributes and content.
     pub fn duplicate(&self) -> Self {
-        let mut copy = self.heir();
+        let mut copy = self.heir(Descent::Copy);
         let body = copy.body_mut();
         body.inline.clone_from(&self.body.inline);
         body.shared.clone_from(&self.body.shared);
@@ -108,7 +112,11 @@ impl Item {
     #[inline]
     pub fn descend_from(&mut self, parent: &Item) {
         if self.lineage_start() == 0 || parent.lineage_start() < self.lineage_start() {
-            self.body_mut().origin.lineage = parent.lineage_start();
+            let body = self.body_mut();
+            body.origin.lineage = parent.lineage_start();
+            if body.descent == Descent::None {
+                (body.descent, body.parent) = (Descent::Merge, parent.id());
+            }
         }
     }
 
@@ -262,13 +270,17 @@ impl Item {
         let mut item = Self { body: POOL.with_borrow_mut(Vec::pop).unwrap_or_default(), ticket: Ticket::NONE };
         let body = item.body_mut();
         body.origin = origin;
+        body.descent = Descent::None;
         body.implied = implied;
         item
     }
 
-    fn heir(&self) -> Self {
+    fn heir(&self, descent: Descent) -> Self {
         let origin = Origin { id: ItemId::next(), entered: 0, lineage: self.lineage_start() };
         let mut heir = Self::blank(origin, self.body.implied);
+        // An item that is itself new may be only a model for others, and never committed.
+        let is_model = self.entry_date() == 0 && self.body.descent != Descent::None;
+        heir.set_descent(if is_model { self.descent() } else { (descent, self.id()) });
         heir.body_mut().attributes.clone_from(&self.body.attributes);
         // A derived filename would otherwise follow the new id.
         if let Some(Cow::Owned(filename)) = self.get("filename") {
@@ -299,6 +311,7 @@ impl Item {
         let mut copy = POOL.with_borrow_mut(Vec::pop).unwrap_or_default();
         let body = Arc::get_mut(&mut copy).expect("pooled bodies are unique");
         body.origin = self.body.origin;
+        (body.descent, body.parent) = self.descent();
         body.implied = self.body.implied;
         body.attributes.clone_from(&self.body.attributes);
         body.inline.clone_from(&self.body.inline);
@@ -340,6 +353,18 @@ impl Item {
     #[inline]
     pub fn with_ticket(self, ticket: Ticket) -> Self {
         Self { ticket, ..self }
+    }
+
+    /// How a new item was made, and from which.
+    #[inline]
+    pub fn descent(&self) -> (Descent, ItemId) {
+        (self.body.descent, self.body.parent)
+    }
+
+    #[inline]
+    pub fn set_descent(&mut self, descent: (Descent, ItemId)) {
+        let body = self.body_mut();
+        (body.descent, body.parent) = descent;
     }
 
     /// Dates a new item at its first commit.

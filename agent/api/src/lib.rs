@@ -14,6 +14,7 @@ mod intake;
 mod item;
 mod parts;
 mod property;
+pub mod provenance;
 mod session;
 mod setup;
 mod shapes;

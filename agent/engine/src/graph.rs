@@ -1,5 +1,8 @@
 //! What the engine derives from a plan's wiring, once.
 
+use std::sync::Arc;
+
+use weir_api::provenance::Component;
 use weir_api::{Dialect, Error, Role, Route};
 
 use crate::plan::{Node, Plan, Priority, Target};
@@ -7,6 +10,8 @@ use crate::plan::{Node, Plan, Priority, Target};
 /// One processor and its surroundings. Queues are named by their index in the kernel.
 pub struct Wiring {
     pub node: Node,
+    /// What its lineage events say of it.
+    pub component: Arc<Component>,
     /// By priority.
     pub inputs: Vec<usize>,
     pub outlets: Vec<Outlet>,
@@ -43,6 +48,12 @@ pub fn wire(plan: &Plan, queue_of: &[usize]) -> Vec<Wiring> {
         feeds.retain(|connection| !leads_here(connection));
         Wiring {
             node: node.clone(),
+            component: Arc::new(Component {
+                id: node.blueprint.id.clone(),
+                name: node.blueprint.name.clone(),
+                type_name: node.blueprint.descriptor.name,
+                routes: node.outputs.iter().map(|output| output.name.clone()).collect(),
+            }),
             inputs: in_kernel(&inputs),
             outlets: node.outputs.iter().map(|output| outlet(connections(&output.target))).collect(),
             feeds: in_kernel(&feeds),

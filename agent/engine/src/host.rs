@@ -8,12 +8,14 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 use weir_api::host::{Environment, Host, LocalBoxFuture, Need, Step, Ticket};
+use weir_api::provenance::Journal;
 use weir_api::{Classify, Contents, Error, Item, Result, State, Task};
 
 use crate::clock::Millis;
 use crate::graph::Wiring;
 use crate::keeper::{Locked, Request, Shared};
 use crate::kernel::{Crash, Mark, Recalled, SAFE, Seat, Signals, TaskId};
+use crate::provenance::Reader;
 use crate::stored::{self, BlobSpool};
 
 pub struct TaskHost {
@@ -293,6 +295,10 @@ impl Host for TaskHost {
         self.worked();
         self.with_kernel(|kernel, now| kernel.expect_intake(now));
         self.set_behind(false);
+    }
+
+    fn journal(&self) -> Box<dyn Journal> {
+        Box::new(Reader { shared: Arc::clone(&self.shared), wiring: Arc::clone(&self.wiring) })
     }
 
     fn report(&self, fault: &str) {

@@ -16,6 +16,7 @@ mod kernel;
 mod memory;
 mod offline;
 pub mod plan;
+pub mod provenance;
 mod pulse;
 pub mod queues;
 mod reload;

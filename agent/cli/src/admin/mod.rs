@@ -44,6 +44,7 @@ macro_rules! requests {
 requests! {
     Queues(crate::commands::queue::connect::OpenSession),
     Tap(crate::commands::tap::Samples),
+    Trace(crate::commands::trace::Lineage),
 }
 
 /// The agent's part in a request. It runs on the actors' thread, so anything slow goes through `blocking`.

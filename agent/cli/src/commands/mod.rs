@@ -11,6 +11,7 @@ mod run;
 mod status;
 pub mod tap;
 mod test;
+pub mod trace;
 
 use std::io::Write;
 
@@ -37,6 +38,8 @@ pub enum Command {
     /// Look into queues, replay or purge them, and carry them elsewhere
     #[command(subcommand)]
     Queue(queue::Queue),
+    /// Show what happened to one item, its parents and its children
+    Trace(trace::ShowTrace),
     /// List the types of processors and services, or describe one
     Catalog(catalog::ShowCatalog),
     /// Try an expression
@@ -55,6 +58,7 @@ impl Command {
             Self::Status(command) => command.execute(out),
             Self::Tap(command) => command.execute(out),
             Self::Queue(command) => command.execute(out),
+            Self::Trace(command) => command.execute(out),
             Self::Catalog(command) => command.execute(out),
             Self::Eval(command) => command.execute(out),
         }

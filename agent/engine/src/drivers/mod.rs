@@ -17,6 +17,7 @@ use weir_api::host::{Host, Shape};
 use weir_api::{Error, ErrorKind, Result};
 
 use self::backoff::Backoff;
+pub use self::pace::Pace;
 use crate::host::TaskHost;
 
 pub async fn run(host: Arc<TaskHost>) -> Result<()> {

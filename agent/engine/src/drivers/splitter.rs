@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use serde::{Deserialize, Serialize};
 use weir_api::host::{Host, Replay, Step, Ticket};
 use weir_api::{Classify, Error, Item, ItemId, Parts, Result, Route, Splitter, blocking};
+use weir_api::provenance::Descent;
 
 use super::batches::{Batches, commit_early, leaves_its_queue};
 use super::stretch::{Desk, Job};
@@ -121,7 +122,8 @@ async fn send_in_batches(input: ItemId, parts: &mut Parts, steps: &mut Vec<Step>
                 state.remove(&key);
                 return Ok(true);
             };
-            let (part, route) = part.inspect_err(|_| state.set(&key, &sent)).or_unavailable(DOING)?;
+            let (mut part, route) = part.inspect_err(|_| state.set(&key, &sent)).or_unavailable(DOING)?;
+            part.set_descent((Descent::Child, input.id()));
             sent.add(&part, route);
             memory += part.footprint();
             steps.push(Step::Send(part, route));

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use weir_api::host::{StateChanges, Step, Ticket};
-use weir_api::{Error, ErrorKind, Item, Role, Route};
+use weir_api::provenance::Descent;
+use weir_api::{Error, ErrorKind, Item, ItemId, Role, Route};
 
 use super::leases::Lease;
+use super::lineage::{Act, Fate, Scene};
 use super::queue::Slot;
 use super::safety::{Mark, SAFE};
 use super::{DEAD_LETTER_QUEUE, Kernel, TaskId};
@@ -43,6 +45,7 @@ impl Kernel {
         let mut commit = Commit::new(self, id, &wiring, mark, now);
         steps.drain(..).for_each(|step| commit.apply(step));
         let Commit { oldest_finished, dropped, .. } = commit;
+        self.lineage.end_commit();
         for (route, count) in dropped {
             self.count_dropped(&format!("{}.{}", wiring.name(), wiring.node.outputs[usize::from(route.0)].name), count);
         }
@@ -73,8 +76,9 @@ impl Kernel {
         let wiring = Arc::clone(&self.nodes[id.node].wiring);
         let mut commit = Commit::new(self, id, &wiring, None, now);
         let Some(original) = commit.original(ticket) else { return false };
-        let moving = commit.pick_up(original);
+        let moving = commit.pick_up(original, Act::Passed, Fate::DeadLettered);
         commit.dead_letter(moving, reason);
+        self.lineage.end_commit();
         self.changed(now);
         true
     }
@@ -108,9 +112,10 @@ impl<'a> Commit<'a> {
                     self.fail(original, &error);
                 }
             }
-            Step::Consume(ticket) => self.kernel.meta.ledger.consumed += u64::from(self.finish(ticket).is_some()),
+            Step::Consume(ticket) => self.kernel.meta.ledger.consumed += u64::from(self.end(ticket, Fate::Consumed)),
             Step::Discard(ticket, cause) => {
-                if self.finish(ticket).is_some() {
+                let fate = self.kernel.lineage.discarded(cause);
+                if self.end(ticket, fate) {
                     self.kernel.count_dropped(cause, 1);
                 }
             }
@@ -126,23 +131,32 @@ impl<'a> Commit<'a> {
         {
             return;
         }
-        let moving = self.pick_up(item);
-        self.count_sent(&moving.item);
         let output = &self.wiring.node.outputs[usize::from(route.0)];
-        match (&output.target, output.role) {
-            (Target::Connections(_), _) => self.enqueue_copies(moving, route, penalize.then(|| self.penalty_end())),
-            (_, Role::Done) if reason.is_none() => {
+        let fate = match (&output.target, output.role) {
+            (Target::Connections(_), _) => Fate::Queued(route),
+            (_, Role::Done) if reason.is_none() => Fate::Ended(route),
+            (Target::Drop, _) => Fate::Dropped(route),
+            (Target::Unwired, _) => Fate::DeadLettered,
+        };
+        if reason.is_some() {
+            self.kernel.nodes[self.id.node].tasks[self.id.task].merged = None;
+        }
+        let moving = self.pick_up(item, Act::Passed, fate);
+        self.count_sent(&moving.item);
+        match fate {
+            Fate::Queued(_) => self.enqueue_copies(moving, route, penalize.then(|| self.penalty_end())),
+            Fate::Ended(_) => {
                 self.kernel.meta.ledger.consumed += 1;
                 moving.item.recycle();
             }
-            (Target::Drop, _) => {
+            Fate::Dropped(_) => {
                 match self.dropped.iter_mut().find(|(other, _)| *other == route) {
                     Some((_, count)) => *count += 1,
                     None => self.dropped.push((route, 1)),
                 }
                 moving.item.recycle();
             }
-            (Target::Unwired, _) => {
+            _ => {
                 let unconnected = || format!("it was sent to `{}`, which is not connected", output.name);
                 self.dead_letter(moving, &reason.map_or_else(unconnected, Error::to_string));
             }
@@ -155,10 +169,11 @@ impl<'a> Commit<'a> {
         {
             return;
         }
-        let moving = self.pick_up(item);
+        let ends = self.wiring.outlets[usize::from(route.0)].queues.is_empty();
+        let moving = self.pick_up(item, Act::Sent, if ends { Fate::Ended(route) } else { Fate::Queued(route) });
         self.count_sent(&moving.item);
         self.kernel.meta.ledger.delivered += 1;
-        if self.wiring.outlets[usize::from(route.0)].queues.is_empty() {
+        if ends {
             moving.item.recycle();
         } else {
             // What goes on after a delivery is a new entry in the ledger.
@@ -186,7 +201,7 @@ impl<'a> Commit<'a> {
                 self.kernel.give_back(self.id, item.ticket(), Some(self.penalty_end()));
             }
             None => {
-                let moving = self.pick_up(item);
+                let moving = self.pick_up(item, Act::Passed, Fate::DeadLettered);
                 self.dead_letter(moving, &error.to_string());
             }
         }
@@ -240,13 +255,50 @@ impl<'a> Commit<'a> {
         self.now + clock::millis(self.wiring.node.penalty)
     }
 
+    #[inline]
+    fn note(&mut self, id: ItemId, act: Act, relative: ItemId, fate: Fate) {
+        self.kernel.lineage.note(Scene { wiring: self.wiring, time: self.wall }, id, act, relative, fate);
+    }
+
+    #[inline]
+    fn note_new(&mut self, item: &Item, fate: Fate) {
+        let node = &mut self.kernel.nodes[self.id.node];
+        let (leases, (descent, parent)) = (&mut node.tasks[self.id.task], item.descent());
+        let act = match descent {
+            _ if node.is_source && leases.len() == 0 => Act::Received,
+            Descent::None if node.is_source => Act::Received,
+            Descent::None => Act::Created,
+            Descent::Copy => Act::Cloned,
+            Descent::Merge if leases.held() > 0 => {
+                leases.merged = Some(item.id());
+                Act::Merged
+            }
+            Descent::Child | Descent::Merge => Act::Forked,
+        };
+        self.note(item.id(), act, parent, fate);
+    }
+
+    /// Finishes an input that goes nowhere. Returns false if the ticket is stale.
+    #[inline]
+    fn end(&mut self, ticket: Ticket, fate: Fate) -> bool {
+        let lease = self.kernel.nodes[self.id.node].tasks[self.id.task].get(ticket);
+        if let Some(item) = lease.and_then(|lease| lease.slot.item.as_ref()) {
+            self.kernel.lineage.portray(item);
+        }
+        self.finish(ticket, Act::Passed, fate).is_some()
+    }
+
     /// Takes an input out of its queue, and returns its mark and birth.
     #[inline]
-    fn finish(&mut self, ticket: Ticket) -> Option<(Mark, Millis)> {
+    fn finish(&mut self, ticket: Ticket, act: Act, fate: Fate) -> Option<(Mark, Millis)> {
         let node = &mut self.kernel.nodes[self.id.node];
-        let Lease { slot, queue, .. } = node.tasks[self.id.task].remove(ticket)?;
+        let Lease { slot, id, queue, is_held, .. } = node.tasks[self.id.task].remove(ticket)?;
         node.taken += 1;
         node.taken_bytes += slot.size;
+        match node.tasks[self.id.task].merged {
+            Some(merged) if is_held && fate != Fate::DeadLettered => self.note(id, Act::Joined, merged, fate),
+            _ => self.note(id, act, ItemId::default(), fate),
+        }
         self.kernel.queues[queue].finish(&slot);
         self.kernel.safety.release(slot.mark);
         self.oldest_finished = self.oldest_finished.min(slot.mark);
@@ -258,14 +310,15 @@ impl<'a> Commit<'a> {
 
     /// Takes an input out of its queue, or enters a new item in the ledger.
     #[inline]
-    fn pick_up(&mut self, mut item: Item) -> Moving {
-        let (mark, born) = match self.finish(item.ticket()) {
+    fn pick_up(&mut self, mut item: Item, act: Act, fate: Fate) -> Moving {
+        let (mark, born) = match self.finish(item.ticket(), act, fate) {
             Some(input) => input,
             None => {
                 if item.entry_date() != 0 {
                     // An input that is sent twice: the second is a copy.
                     item = item.duplicate();
                 }
+                self.note_new(&item, fate);
                 let (node, ledger) = (&self.kernel.nodes[self.id.node], &mut self.kernel.meta.ledger);
                 *(if node.is_source { &mut ledger.accepted } else { &mut ledger.created }) += 1;
                 let parents = || node.tasks[self.id.task].oldest_mark().min(self.oldest_finished);
@@ -275,6 +328,7 @@ impl<'a> Commit<'a> {
         if item.entry_date() == 0 {
             item.stamp(self.wall, self.wiring.node.blueprint.dialect);
         }
+        self.kernel.lineage.portray(&item);
         Moving { item: item.with_ticket(Ticket::NONE), mark, born }
     }
 
@@ -285,6 +339,7 @@ impl<'a> Commit<'a> {
             let mut item = moving.item.duplicate();
             item.stamp(moving.item.entry_date(), self.wiring.node.blueprint.dialect);
             self.kernel.meta.ledger.created += 1;
+            self.note(item.id(), Act::Cloned, moving.item.id(), Fate::Queued(route));
             self.enqueue(Moving { item, ..moving }, queue, hidden_until);
         }
         self.enqueue(moving, queues[0], hidden_until);
@@ -293,6 +348,8 @@ impl<'a> Commit<'a> {
     #[inline]
     fn enqueue(&mut self, Moving { item, mark, born }: Moving, queue: usize, hidden_until: Option<Millis>) {
         if self.kernel.queues[queue].spec.drop_empty && item.is_empty() {
+            let fate = self.kernel.lineage.discarded("empty");
+            self.note(item.id(), Act::Passed, ItemId::default(), fate);
             return self.kernel.count_dropped("empty", 1);
         }
         self.kernel.taps.offer(queue, &item);

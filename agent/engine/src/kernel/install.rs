@@ -51,6 +51,7 @@ impl Kernel {
         }
         self.space.configure(&plan.settings, self.nodes.iter().any(|node| node.wiring.reaches_high_lane));
         self.record_layout(plan, now);
+        self.size_lineage();
         self.generation += 1;
         self.expect_intake(now);
         // Limits may have risen, and queues may lead somewhere new.

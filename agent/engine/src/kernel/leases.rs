@@ -1,5 +1,6 @@
 //! The inputs that one task has taken and not yet decided on.
 
+use weir_api::ItemId;
 use weir_api::host::Ticket;
 
 use super::queue::Slot;
@@ -7,6 +8,8 @@ use super::safety::{Mark, SAFE};
 
 pub struct Lease {
     pub slot: Slot,
+    /// Known even when the item has left memory.
+    pub id: ItemId,
     pub queue: usize,
     /// Kept on purpose, from one run of a worker to the next.
     pub is_held: bool,
@@ -21,6 +24,8 @@ pub struct Leases {
     held: usize,
     /// Whether the task has flushed since the agent began to drain.
     pub has_flushed: bool,
+    /// The task's latest merge. The held inputs that it passes on next are its parents.
+    pub merged: Option<ItemId>,
 }
 
 impl Leases {
@@ -35,7 +40,7 @@ impl Leases {
     #[inline]
     pub fn insert(&mut self, slot: Slot, queue: usize) -> Ticket {
         self.generation = self.generation.wrapping_add(1);
-        let lease = Some(Lease { slot, queue, is_held: false, generation: self.generation });
+        let lease = Some(Lease { id: slot.item().id(), slot, queue, is_held: false, generation: self.generation });
         let index = match self.free.pop() {
             Some(index) => {
                 self.places[index as usize] = lease;

@@ -8,6 +8,7 @@ mod commit;
 mod install;
 mod leases;
 mod operator;
+pub mod lineage;
 mod pressure;
 mod queue;
 mod report;
@@ -25,6 +26,7 @@ use weir_store::{Blobs, Recovery, Store};
 
 pub use self::install::Seat;
 use self::leases::Leases;
+use self::lineage::Lineage;
 pub use self::pressure::Space;
 use self::queue::Queue;
 use self::safety::Safety;
@@ -67,6 +69,7 @@ pub struct Kernel {
     checkpoints: u64,
     started: Millis,
     pub taps: Taps,
+    pub lineage: Lineage,
     last_intake: Millis,
     /// Everything but what workers hold is finished, and the agent is to exit when that is too.
     draining: bool,
@@ -139,6 +142,7 @@ impl Kernel {
             blobs: store.blobs(),
             checkpoints: 0,
             taps: Taps::default(),
+            lineage: Lineage::new(),
             last_intake: 0,
             draining: false,
             room_is_awaited: false,

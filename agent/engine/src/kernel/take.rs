@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use weir_api::Item;
 use weir_api::host::Ticket;
+use weir_api::{Item, ItemId};
 use weir_store::Page;
 
+use super::lineage::{Act, Fate, Scene};
 use super::queue::Reading;
 use super::{Kernel, TaskId};
 use crate::clock::{self, Millis};
@@ -190,10 +191,14 @@ impl Kernel {
             wanted > 0 && memory < LEASE_MEMORY
         });
         if !expired.is_empty() {
+            let scene = Scene { wiring: &self.nodes[id.node].wiring, time: clock::wall() };
             for slot in &expired {
                 queue.finish(slot);
+                self.lineage.portray(slot.item());
+                self.lineage.note(scene, slot.item().id(), Act::Passed, ItemId::default(), Fate::Expired);
                 self.safety.release(slot.mark);
             }
+            self.lineage.end_commit();
             self.count_dropped("expired", expired.len() as u64);
             self.changed(now);
         }

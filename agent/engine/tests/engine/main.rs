@@ -2,6 +2,7 @@
 
 mod failures;
 mod operating;
+mod lineage;
 mod parts;
 mod queues;
 mod reloading;

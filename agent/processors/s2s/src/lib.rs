@@ -6,11 +6,13 @@ mod outgoing;
 mod outlet;
 mod put_site_to_site;
 mod remote;
+mod report_provenance;
 mod stage;
 
 pub use get_site_to_site::GetSiteToSite;
 pub use listen_site_to_site::ListenSiteToSite;
 pub use put_site_to_site::PutSiteToSite;
+pub use report_provenance::ReportProvenance;
 
 pub static COMPONENTS: &[&weir_api::Descriptor] =
-    &[GetSiteToSite::DESCRIPTOR, ListenSiteToSite::DESCRIPTOR, PutSiteToSite::DESCRIPTOR];
+    &[GetSiteToSite::DESCRIPTOR, ListenSiteToSite::DESCRIPTOR, PutSiteToSite::DESCRIPTOR, ReportProvenance::DESCRIPTOR];

@@ -2,6 +2,7 @@ mod client;
 mod cuts;
 mod nifi;
 mod output_port;
+mod provenance;
 mod relay;
 mod server;
 mod support;
