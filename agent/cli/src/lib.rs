@@ -9,6 +9,7 @@ pub mod families;
 mod flow_file;
 mod flow_test;
 mod logging;
+mod metrics;
 mod migration;
 pub mod reference;
 mod systemd;

@@ -14,6 +14,7 @@ use super::{Reply, Request, line, with_address};
 
 /// How long another process may hold the directory without answering, as it starts, stops or reads the store.
 const PATIENCE: Duration = Duration::from_secs(30);
+const BRIEF_PATIENCE: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
 /// Who has a data directory.
@@ -46,12 +47,27 @@ pub fn converse_or_lock(data_dir: &Path, request: &Request) -> Result<Holder<Uni
     reach_or_lock(data_dir, reach)?.and_then(|(reply, stream)| only_result(reply, data_dir).map(|()| stream))
 }
 
+/// Asks once. It never takes the directory's lock, so it cannot delay an agent that is starting.
+pub fn ask<T: DeserializeOwned>(data_dir: &Path, request: &Request) -> Result<T, String> {
+    match send(data_dir, request, Some(BRIEF_PATIENCE)).and_then(|mut stream| receive(&mut stream)) {
+        Ok(reply) => only_result(reply, data_dir),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
+            Err(no_agent(data_dir))
+        }
+        Err(error) => Err(format!("the agent of {} does not answer: {error}", data_dir.display())),
+    }
+}
+
 fn only_result<T>(reply: Reply<T>, data_dir: &Path) -> Result<T, String> {
     match reply {
         Reply::Result(answer) => Ok(answer),
         Reply::Error(message) => Err(format!("the agent of {} says: {message}", data_dir.display())),
         Reply::End => Err(format!("the agent of {} has no answer", data_dir.display())),
     }
+}
+
+fn no_agent(data_dir: &Path) -> String {
+    format!("no agent is running in {}", data_dir.display())
 }
 
 /// Like [`ask_or_lock`], for any number of results, each of which may take any time.
@@ -65,7 +81,7 @@ pub fn stream<T>(data_dir: &Path, request: &Request) -> Result<Results<T>, Strin
     require_directory(data_dir)?;
     match stream_or_lock(data_dir, request)? {
         Holder::Agent(results) => Ok(results),
-        Holder::Us(_) => Err(format!("no agent is running in {}", data_dir.display())),
+        Holder::Us(_) => Err(no_agent(data_dir)),
     }
 }
 

@@ -11,6 +11,7 @@ mod run;
 mod status;
 pub mod tap;
 mod test;
+mod top;
 pub mod trace;
 
 use std::io::Write;
@@ -33,6 +34,8 @@ pub enum Command {
     Init(init::Init),
     /// Show the queues, ledger and faults of a running or a stopped agent
     Status(status::ShowStatus),
+    /// Show live rates, queues and faults
+    Top(top::Top),
     /// Show samples of the items that enter a connection
     Tap(tap::Tap),
     /// Look into queues, replay or purge them, and carry them elsewhere
@@ -56,6 +59,7 @@ impl Command {
             Self::Init(command) => command.execute(out),
             Self::Convert(command) => command.execute(out),
             Self::Status(command) => command.execute(out),
+            Self::Top(command) => command.execute(out),
             Self::Tap(command) => command.execute(out),
             Self::Queue(command) => command.execute(out),
             Self::Trace(command) => command.execute(out),

@@ -29,6 +29,8 @@ pub struct Run {
     /// Exit once the sources have nothing new and the queues are drained
     #[arg(long)]
     until_idle: bool,
+    #[command(flatten)]
+    metrics: crate::metrics::Metrics,
     /// The least important messages to log
     #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true, value_parser = levels())]
     log_level: LevelFilter,
@@ -90,6 +92,7 @@ impl Run {
         // Moving data matters more than answering questions about it.
         let server = Server::start(&self.data_dir.path, agent.monitor())
             .inspect_err(|error| log::warn!("`weir status` cannot reach this agent: no socket in {data_dir}: {error}"));
+        self.metrics.watch(agent.monitor())?;
         systemd::ready(agent.monitor());
         Ok((agent, server.ok()))
     }

@@ -78,13 +78,16 @@ fn queue_row(queue: &QueueStatus) -> [String; 4] {
 }
 
 fn processor_row(processor: &ProcessorStatus) -> [String; 6] {
-    let ProcessorStatus { name, type_name, taken, sent, restarts, held, fault, .. } = processor;
-    let state = match (fault, held) {
+    let ProcessorStatus { name, type_name, taken, sent, restarts, .. } = processor;
+    [name.clone(), type_name.clone(), taken.to_string(), sent.to_string(), restarts.to_string(), state(processor)]
+}
+
+pub fn state(processor: &ProcessorStatus) -> String {
+    match (&processor.fault, &processor.held) {
         (Some(fault), _) => format!("retrying: {fault}"),
         (None, Some(cause)) => format!("held: {cause}"),
         (None, None) => "ok".to_owned(),
-    };
-    [name.clone(), type_name.clone(), taken.to_string(), sent.to_string(), restarts.to_string(), state]
+    }
 }
 
 fn fault_row(fault: &Fault) -> [String; 4] {

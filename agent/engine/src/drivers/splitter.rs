@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 use weir_api::host::{Host, Replay, Step, Ticket};
-use weir_api::{Classify, Error, Item, ItemId, Parts, Result, Route, Splitter, blocking};
 use weir_api::provenance::Descent;
+use weir_api::{Classify, Error, Item, ItemId, Parts, Result, Route, Splitter, blocking};
 
 use super::batches::{Batches, commit_early, leaves_its_queue};
 use super::stretch::{Desk, Job};
@@ -123,7 +123,7 @@ async fn send_in_batches(input: ItemId, parts: &mut Parts, steps: &mut Vec<Step>
                 return Ok(true);
             };
             let (mut part, route) = part.inspect_err(|_| state.set(&key, &sent)).or_unavailable(DOING)?;
-            part.set_descent((Descent::Child, input.id()));
+            part.set_descent((Descent::Child, input));
             sent.add(&part, route);
             memory += part.footprint();
             steps.push(Step::Send(part, route));

@@ -1,8 +1,8 @@
 //! The engine, driven through whole flows of small processors.
 
 mod failures;
-mod operating;
 mod lineage;
+mod operating;
 mod parts;
 mod queues;
 mod reloading;
