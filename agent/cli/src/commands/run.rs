@@ -1,5 +1,6 @@
 //! `weir run`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -36,6 +37,10 @@ pub struct Run {
     log_level: LevelFilter,
 }
 
+fn absolute(path: PathBuf) -> PathBuf {
+    std::path::absolute(&path).unwrap_or(path)
+}
+
 fn levels() -> impl TypedValueParser<Value = LevelFilter> {
     PossibleValuesParser::new(["error", "warn", "info", "debug", "trace"]).try_map(|name| name.parse::<LevelFilter>())
 }
@@ -43,7 +48,8 @@ fn levels() -> impl TypedValueParser<Value = LevelFilter> {
 impl Run {
     pub fn execute(mut self) -> Outcome {
         if self.flow.home.is_some() {
-            self.data_dir = std::path::absolute(&self.data_dir).unwrap_or(self.data_dir);
+            self.data_dir.path = absolute(self.data_dir.path);
+            self.data_dir.key_file = self.data_dir.key_file.map(absolute);
             self.flow.enter_home()?;
         }
         weir_engine::share_one_heap();
