@@ -28,14 +28,20 @@ complete -c weir -n "__fish_weir_needs_command" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_needs_command" -s V -l version -d 'Print version'
 complete -c weir -n "__fish_weir_needs_command" -f -a "run" -d 'Run a flow; SIGTERM stops it cleanly and SIGHUP reloads it'
 complete -c weir -n "__fish_weir_needs_command" -f -a "check" -d 'Validate a flow without touching the network'
+complete -c weir -n "__fish_weir_needs_command" -f -a "convert" -d 'Print a flow of any format as weir\'s own YAML'
 complete -c weir -n "__fish_weir_needs_command" -f -a "test" -d 'Run a flow\'s unit tests, with its sources and sinks replaced'
 complete -c weir -n "__fish_weir_needs_command" -f -a "graph" -d 'Draw a flow, as Mermaid or DOT'
 complete -c weir -n "__fish_weir_needs_command" -f -a "init" -d 'Write a commented starter flow'
 complete -c weir -n "__fish_weir_needs_command" -f -a "status" -d 'Show the queues, ledger and faults of a running or a stopped agent'
+complete -c weir -n "__fish_weir_needs_command" -f -a "tap" -d 'Show samples of the items that enter a connection'
+complete -c weir -n "__fish_weir_needs_command" -f -a "queue" -d 'Look into queues, replay or purge them, and carry them elsewhere'
 complete -c weir -n "__fish_weir_needs_command" -f -a "catalog" -d 'List the types of processors and services, or describe one'
 complete -c weir -n "__fish_weir_needs_command" -f -a "eval" -d 'Try an expression'
 complete -c weir -n "__fish_weir_using_subcommand run" -l dialect -d 'The agent that the flow was written for: java, cpp or native' -r
-complete -c weir -n "__fish_weir_using_subcommand run" -l data-dir -d 'Where queues and state are kept; created if absent' -r -F
+complete -c weir -n "__fish_weir_using_subcommand run" -l minifi-home -d 'A MiNiFi installation, which gives the flow, its dialect, its TLS settings and the key to its secrets' -r
+complete -c weir -n "__fish_weir_using_subcommand run" -l secrets-key -d 'A file with the key to the flow\'s enc{} values' -r -F
+complete -c weir -n "__fish_weir_using_subcommand run" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
+complete -c weir -n "__fish_weir_using_subcommand run" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
 complete -c weir -n "__fish_weir_using_subcommand run" -l log-level -d 'The least important messages to log' -r -f -a "error\t''
 warn\t''
 info\t''
@@ -44,19 +50,86 @@ trace\t''"
 complete -c weir -n "__fish_weir_using_subcommand run" -l until-idle -d 'Exit once the sources have nothing new and the queues are drained'
 complete -c weir -n "__fish_weir_using_subcommand run" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand check" -l dialect -d 'The agent that the flow was written for: java, cpp or native' -r
+complete -c weir -n "__fish_weir_using_subcommand check" -l minifi-home -d 'A MiNiFi installation, which gives the flow, its dialect, its TLS settings and the key to its secrets' -r
+complete -c weir -n "__fish_weir_using_subcommand check" -l secrets-key -d 'A file with the key to the flow\'s enc{} values' -r -F
 complete -c weir -n "__fish_weir_using_subcommand check" -l json -d 'Print an array of {severity, kind, component, line, message}'
 complete -c weir -n "__fish_weir_using_subcommand check" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand convert" -l dialect -d 'The agent that the flow was written for: java, cpp or native' -r
+complete -c weir -n "__fish_weir_using_subcommand convert" -l minifi-home -d 'A MiNiFi installation, which gives the flow, its dialect, its TLS settings and the key to its secrets' -r
+complete -c weir -n "__fish_weir_using_subcommand convert" -l secrets-key -d 'A file with the key to the flow\'s enc{} values' -r -F
+complete -c weir -n "__fish_weir_using_subcommand convert" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand test" -l dialect -d 'The agent that the flow was written for: java, cpp or native' -r
+complete -c weir -n "__fish_weir_using_subcommand test" -l minifi-home -d 'A MiNiFi installation, which gives the flow, its dialect, its TLS settings and the key to its secrets' -r
+complete -c weir -n "__fish_weir_using_subcommand test" -l secrets-key -d 'A file with the key to the flow\'s enc{} values' -r -F
 complete -c weir -n "__fish_weir_using_subcommand test" -l json -d 'Print {passed, failed, errors, cases}'
 complete -c weir -n "__fish_weir_using_subcommand test" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand graph" -l dialect -d 'The agent that the flow was written for: java, cpp or native' -r
+complete -c weir -n "__fish_weir_using_subcommand graph" -l minifi-home -d 'A MiNiFi installation, which gives the flow, its dialect, its TLS settings and the key to its secrets' -r
+complete -c weir -n "__fish_weir_using_subcommand graph" -l secrets-key -d 'A file with the key to the flow\'s enc{} values' -r -F
 complete -c weir -n "__fish_weir_using_subcommand graph" -l format -d 'The language to draw in' -r -f -a "mermaid\t''
 dot\t''"
 complete -c weir -n "__fish_weir_using_subcommand graph" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand init" -s h -l help -d 'Print help'
-complete -c weir -n "__fish_weir_using_subcommand status" -l data-dir -d 'The agent\'s data directory' -r -F
+complete -c weir -n "__fish_weir_using_subcommand status" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
+complete -c weir -n "__fish_weir_using_subcommand status" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
 complete -c weir -n "__fish_weir_using_subcommand status" -l json -d 'Print JSON'
 complete -c weir -n "__fish_weir_using_subcommand status" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand tap" -l data-dir -d 'The agent\'s data directory' -r -F
+complete -c weir -n "__fish_weir_using_subcommand tap" -l filter -d 'Show only the items for which this Expression Language gives `true`' -r
+complete -c weir -n "__fish_weir_using_subcommand tap" -s n -l count -d 'Exit after this many samples' -r
+complete -c weir -n "__fish_weir_using_subcommand tap" -l rate -d 'The most samples in a second' -r
+complete -c weir -n "__fish_weir_using_subcommand tap" -l bytes -d 'How many bytes of each item\'s content to show' -r
+complete -c weir -n "__fish_weir_using_subcommand tap" -l json -d 'Print one line of JSON for each sample'
+complete -c weir -n "__fish_weir_using_subcommand tap" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand queue; and not __fish_seen_subcommand_from list peek export import replay purge verify" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand queue; and not __fish_seen_subcommand_from list peek export import replay purge verify" -f -a "list" -d 'List the queues, and why the dead letters failed'
+complete -c weir -n "__fish_weir_using_subcommand queue; and not __fish_seen_subcommand_from list peek export import replay purge verify" -f -a "peek" -d 'Show items without taking them'
+complete -c weir -n "__fish_weir_using_subcommand queue; and not __fish_seen_subcommand_from list peek export import replay purge verify" -f -a "export" -d 'Copy queues to a file, to be carried elsewhere'
+complete -c weir -n "__fish_weir_using_subcommand queue; and not __fish_seen_subcommand_from list peek export import replay purge verify" -f -a "import" -d 'Add the items of an export'
+complete -c weir -n "__fish_weir_using_subcommand queue; and not __fish_seen_subcommand_from list peek export import replay purge verify" -f -a "replay" -d 'Send dead letters back to where they failed, or any queue\'s items to another'
+complete -c weir -n "__fish_weir_using_subcommand queue; and not __fish_seen_subcommand_from list peek export import replay purge verify" -f -a "purge" -d 'Delete the items of a queue'
+complete -c weir -n "__fish_weir_using_subcommand queue; and not __fish_seen_subcommand_from list peek export import replay purge verify" -f -a "verify" -d 'Look for damage in a data directory or an export'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from list" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from list" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from list" -l json -d 'Print JSON'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from peek" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from peek" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from peek" -s n -l limit -d 'How many items to show' -r
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from peek" -l skip -d 'How many of the oldest to pass over' -r
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from peek" -l bytes -d 'How much of each content to show' -r
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from peek" -l raw -d 'Print only the first item\'s content, whole and unchanged'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from peek" -l json -d 'Print each item as a line of JSON'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from peek" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from export" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from export" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from export" -l export-key-file -d 'The export\'s key, where it is not that of the data directory' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from export" -l remove -d 'Remove the items from their queues, once the export is synced'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from export" -l plain -d 'Do not encrypt the export of an encrypted data directory'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from export" -l json -d 'Print JSON'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from export" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from import" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from import" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from import" -l to -d 'The queue for all of its items; otherwise each goes to the queue that it came from' -r
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from import" -l export-key-file -d 'The export\'s key, where it is not that of the data directory' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from import" -l again -d 'Also add the items that this directory has imported before'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from import" -l json -d 'Print JSON'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from import" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from replay" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from replay" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from replay" -l to -d 'The queue to send the items to; dead letters otherwise go to the processor at which they failed' -r
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from replay" -s n -l limit -d 'Send only so many of the oldest' -r
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from replay" -l json -d 'Print JSON'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from replay" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from purge" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from purge" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from purge" -s y -l yes -d 'Do not ask'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from purge" -l json -d 'Print JSON'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from purge" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from verify" -l data-dir -d 'A data directory' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from verify" -l key-file -d 'The key that it is encrypted with' -r -F
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from verify" -l json -d 'Print JSON'
+complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from verify" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand catalog" -l json -d 'Print an array of {name, kind, aliases, feature, available, properties, relationships}'
 complete -c weir -n "__fish_weir_using_subcommand catalog" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand eval" -s a -l attribute -d 'An attribute for the expression; may be repeated' -r
