@@ -32,6 +32,7 @@ const NIFI_EVENT_TYPES: &str = "CREATE, RECEIVE, FETCH, SEND, UPLOAD, REMOTE_INV
 #[derive(Processor)]
 #[processor(input = forbidden, serial)]
 #[route(success, "A report.")]
+#[refused("Record Writer", "reports are always JSON; follow this with a ConvertRecord")]
 #[writes("mime.type", "`application/json`.")]
 #[writes("reporting.task.name", "The processor's name.")]
 #[writes("reporting.task.uuid", "The processor's id.")]

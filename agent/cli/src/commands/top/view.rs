@@ -88,7 +88,13 @@ fn name_width<'a>(names: impl Iterator<Item = &'a String>, most: usize) -> usize
 }
 
 fn queues(trend: &Trend, columns: usize) -> Section {
-    let queues = &trend.now().queues;
+    let Status { queues, processors, .. } = trend.now();
+    // In the order of the flow, which unlike the store's is the same after a restart.
+    let place = |id: &String| processors.iter().position(|processor| processor.id == *id);
+    let mut queues = Vec::from_iter(queues);
+    queues.sort_by_cached_key(|queue| {
+        (queue.destination.as_ref().and_then(place).unwrap_or(usize::MAX), queue.id.clone())
+    });
     let width = name_width(queues.iter().map(|queue| &queue.name), columns.saturating_sub(QUEUE_FIGURES));
     let line = |name: &str, [items, bytes, entering, leaving, oldest, drain]: [&str; 6]| {
         format!("{:width$} {items:>6} {bytes:>10} {entering:>6} {leaving:>6} {oldest:>7} {drain:>7}", fit(name, width))
@@ -108,7 +114,7 @@ fn queues(trend: &Trend, columns: usize) -> Section {
         (queue.items, line(&queue.name, cells.each_ref().map(String::as_str)))
     };
     let header = line("QUEUE", ["ITEMS", "SIZE", "IN/s", "OUT/s", "OLDEST", "DRAIN"]);
-    Section { header, rows: queues.iter().map(row).collect() }
+    Section { header, rows: queues.into_iter().map(row).collect() }
 }
 
 fn processors(trend: &Trend, columns: usize) -> Section {
