@@ -9,8 +9,9 @@ use std::path::Path;
 
 use libc::{SYS_landlock_add_rule, SYS_landlock_create_ruleset, SYS_landlock_restrict_self, c_long, c_ulong, syscall};
 
-const EXECUTE: u64 = 1;
+pub const EXECUTE: u64 = 1;
 const WRITE_FILE: u64 = 1 << 1;
+pub const REMOVE_DIRECTORY: u64 = 1 << 4;
 /// Removing and making entries of every kind.
 const CHANGE_DIRECTORY: u64 = 0x1ff << 4;
 /// Moving between directories, which version 1 always forbids.
@@ -24,11 +25,12 @@ struct PathBeneath {
     parent: RawFd,
 }
 
-pub fn restrict<'a>(writable: impl Iterator<Item = &'a Path>, allows_programs: bool) -> io::Result<()> {
+/// Forbids running programs, and writing anywhere else, but for the rights that are `free`.
+pub fn restrict<'a>(writable: impl Iterator<Item = &'a Path>, free: u64) -> io::Result<()> {
     // SAFETY: with this flag the call reads no memory.
     let version = checked(unsafe { syscall(SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) })?;
-    let writing = WRITE_FILE | CHANGE_DIRECTORY | if version >= 2 { REFER } else { 0 };
-    let handled = writing | if allows_programs { 0 } else { EXECUTE };
+    let writing = (WRITE_FILE | CHANGE_DIRECTORY | if version >= 2 { REFER } else { 0 }) & !free;
+    let handled = writing | (EXECUTE & !free);
     // SAFETY: the first version of the attributes is this one number, and its size is given.
     let ruleset = checked(unsafe { syscall(SYS_landlock_create_ruleset, &raw const handled, size_of::<u64>(), 0) })?;
     // SAFETY: the call has just made the descriptor, and nothing else has it.
@@ -40,14 +42,19 @@ pub fn restrict<'a>(writable: impl Iterator<Item = &'a Path>, allows_programs: b
         // SAFETY: the rule has the kernel's layout, and both descriptors are open.
         checked(unsafe { syscall(SYS_landlock_add_rule, ruleset.as_raw_fd(), RULE_PATH_BENEATH, &raw const rule, 0) })?;
     }
-    let (on, unused): (c_ulong, c_ulong) = (1, 0);
+    forbid_new_privileges()?;
     // SAFETY: the call takes only numbers.
-    checked(unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, unused, unused, unused) }.into())?;
-    // SAFETY: likewise.
     checked(unsafe { syscall(SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) }).map(drop)
 }
 
-fn checked(result: c_long) -> io::Result<c_long> {
+/// The kernel asks for this before it lets a process restrict itself.
+pub fn forbid_new_privileges() -> io::Result<()> {
+    let (on, unused): (c_ulong, c_ulong) = (1, 0);
+    // SAFETY: the call takes only numbers.
+    checked(unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, unused, unused, unused) }.into()).map(drop)
+}
+
+pub fn checked(result: c_long) -> io::Result<c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
@@ -59,7 +66,7 @@ mod tests {
     fn a_restricted_thread_writes_only_where_it_may_and_runs_nothing() {
         let (inside, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let attempt = || {
-            if let Err(error) = restrict([inside.path()].into_iter(), false) {
+            if let Err(error) = restrict([inside.path()].into_iter(), 0) {
                 return println!("skipped: this kernel has no Landlock: {error}");
             }
             std::fs::write(inside.path().join("a"), "").unwrap();

@@ -3,6 +3,7 @@
 //! Whatever opens a file or reads a variable that a flow names goes through this crate. Until a [`Policy`] is
 //! [enforced](Policy::enforce), everything is allowed and costs nothing more.
 
+pub mod fence;
 mod landlock;
 mod rules;
 
@@ -26,7 +27,8 @@ impl Policy {
     /// from running programs and from writing anywhere else than the policy and `own` say; the result tells whether.
     pub fn enforce(self, own: &[&Path]) -> bool {
         let policy = POLICY.get_or_init(|| self);
-        landlock::restrict(policy.writable().chain(own.iter().copied()), policy.allows_programs()).is_ok()
+        let free = if policy.allows_programs() { landlock::EXECUTE } else { 0 };
+        landlock::restrict(policy.writable().chain(own.iter().copied()), free).is_ok()
     }
 }
 

@@ -10,7 +10,7 @@ use crate::failure::{Failure, Outcome};
 use crate::flow_file::FlowFile;
 use crate::flow_test::file::{self, Case};
 use crate::flow_test::subject::{Subject, TEST_FILE_LINES};
-use crate::flow_test::{self, Miss, fence};
+use crate::flow_test::{self, Miss};
 use crate::text::{self, printable};
 
 #[derive(clap::Args)]
@@ -36,7 +36,9 @@ impl Test {
         let scratch = tempfile::tempdir().map_err(|error| format!("cannot make a temporary directory: {error}"))?;
         // Nothing has set it before, and no other place can be written from here on.
         let _ = tempfile::env::override_temp_dir(scratch.path());
-        fence::raise(scratch.path()).iter().for_each(|gap| drop(writeln!(io::stderr(), "weir: note: {gap}")));
+        weir_api::policy::fence::raise(scratch.path())
+            .iter()
+            .for_each(|gap| drop(writeln!(io::stderr(), "weir: note: {gap}")));
 
         let path = self.tests.clone().unwrap_or_else(|| self.flow.path.with_extension("test.yml"));
         let (mut findings, mut report) = (Findings::default(), Report::default());

@@ -3,7 +3,6 @@
 //! The flow is checked once, which shows the processors that deal with the outside ([`subject`]). For each case a copy
 //! of its plan gets stand-ins for those ([`staging`], [`stand_ins`]), and runs in the real engine on an empty store.
 
-pub mod fence;
 pub mod file;
 mod judging;
 mod staging;
