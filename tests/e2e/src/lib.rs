@@ -6,6 +6,7 @@ mod clock;
 mod damage;
 mod delivery;
 mod harness;
+mod imported;
 mod mqtt;
 mod operation;
 mod rotation;

@@ -8,6 +8,7 @@ mod examples;
 mod flow_tests;
 mod graph;
 mod init;
+mod migration;
 mod queue;
 mod restart;
 mod rules;

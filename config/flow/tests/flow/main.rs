@@ -1,7 +1,10 @@
 //! The readers, from text to the model.
 
 mod config_yml;
+mod json;
 mod native;
+mod print;
+mod secrets;
 mod syntax;
 
 use std::path::Path;

@@ -15,6 +15,8 @@ pub struct Agent {
     pub port: u16,
     pub data_dir: PathBuf,
     pub env: Vec<(&'static str, String)>,
+    /// More arguments for the commands that read the flow.
+    pub arguments: Vec<&'static str>,
     /// Top-level YAML to go with the processors.
     pub settings: String,
     /// The flow's parameter `dir`.
@@ -25,7 +27,15 @@ impl Agent {
     pub fn new() -> Self {
         let dir = TempDir::new().unwrap();
         let data_dir = dir.path().join("data");
-        Self { process: None, port: free_port(), data_dir, env: Vec::new(), settings: String::new(), dir }
+        Self {
+            process: None,
+            port: free_port(),
+            data_dir,
+            env: Vec::new(),
+            arguments: Vec::new(),
+            settings: String::new(),
+            dir,
+        }
     }
 
     pub fn running(processors: &[&str]) -> Self {
@@ -60,8 +70,16 @@ impl Agent {
 
     pub fn run_command(&self) -> Command {
         let mut command = self.command("run");
-        command.arg(self.path("flow.yml")).envs(self.env.iter().cloned());
+        command.arg(self.path("flow.yml")).args(&self.arguments).envs(self.env.iter().cloned());
         command
+    }
+
+    /// Replaces the flow by its native form, which needs no arguments.
+    pub fn convert(&mut self) {
+        let (flow, arguments) = (self.path("flow.yml"), std::mem::take(&mut self.arguments));
+        let output = command(binary()).arg("convert").arg(&flow).args(arguments).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        fs::write(flow, output.stdout).unwrap();
     }
 
     fn command(&self, verb: &str) -> Command {
