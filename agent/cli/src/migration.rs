@@ -22,10 +22,19 @@ pub fn report(members: &[Member], findings: &[Finding]) -> Vec<String> {
         let start = namesakes.iter().map(|(line, _)| *line).max().flatten();
         namesakes.iter_mut().filter(|(line, _)| *line == start).for_each(|(_, owned)| owned.push(finding));
     }
+    let mut is_stopped: Vec<_> = owned.iter().map(|findings| findings.iter().any(|it| CANNOT_RUN(it))).collect();
+    let stopped_service =
+        |member: &Member, is_stopped: &[bool]| member.services.iter().copied().find(|&it| is_stopped[it]);
+    while let Some(user) =
+        (0..members.len()).find(|&it| !is_stopped[it] && stopped_service(&members[it], &is_stopped).is_some())
+    {
+        is_stopped[user] = true;
+    }
     let width = |text: fn(&Member) -> &str| members.iter().map(|it| text(it).chars().count()).max().unwrap_or(0);
     let (names, types) = (width(|it| &it.name).min(WIDEST_NAME), width(|it| &it.type_name).min(WIDEST_NAME));
     let rows = members.iter().zip(&owned).map(|(member, findings)| {
-        format!("  {:names$}  {:types$}  {}", member.name, member.type_name, verdict(member, findings))
+        let lacks = stopped_service(member, &is_stopped).map(|service| &members[service]);
+        format!("  {:names$}  {:types$}  {}", member.name, member.type_name, verdict(member, findings, lacks))
     });
     let mut lines: Vec<_> = rows.collect();
     if !lines.is_empty() {
@@ -34,7 +43,7 @@ pub fn report(members: &[Member], findings: &[Finding]) -> Vec<String> {
     lines
 }
 
-fn verdict(member: &Member, findings: &[&Finding]) -> String {
+fn verdict(member: &Member, findings: &[&Finding], lacks: Option<&Member>) -> String {
     if member.is_idle {
         return "not in use".to_owned();
     }
@@ -48,7 +57,8 @@ fn verdict(member: &Member, findings: &[&Finding]) -> String {
         };
         (!concerned.is_empty()).then(|| format!("{words}{place}"))
     };
-    let state = remark("cannot run", CANNOT_RUN).or_else(|| Some("runs".to_owned()));
+    let state = remark("cannot run", CANNOT_RUN)
+        .or_else(|| Some(lacks.map_or("runs".to_owned(), |it| format!("cannot run without {}", it.name))));
     let remarks = [state, remark("differs", DIFFERS), remark("drops data", DROPS_DATA)];
     remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -194,12 +194,13 @@ pub fn boolean(text: &str) -> Result<bool, String> {
 }
 
 pub fn count<T: std::str::FromStr>(text: &str) -> Result<T, String> {
-    text.parse().map_err(|_| "expected a whole number, 0 or more".to_owned())
+    // Some tools write every JSON number with a point.
+    text.strip_suffix(".0").unwrap_or(text).parse().map_err(|_| "expected a whole number, 0 or more".to_owned())
 }
 
 /// A number of tasks or threads.
 pub fn parallelism(text: &str) -> Result<usize, String> {
     const MOST: usize = 256;
-    let number = text.parse().ok().filter(|number| (1..=MOST).contains(number));
+    let number = count(text).ok().filter(|number| (1..=MOST).contains(number));
     number.ok_or_else(|| format!("expected a whole number from 1 to {MOST}"))
 }

@@ -14,7 +14,7 @@ const SKIPPED: &str = "propertyDescriptors";
 /// Whether `text` is to be read as JSON. YAML too may start with a brace, and it takes most JSON.
 pub fn is_meant(text: &str) -> bool {
     let has_json_key = || ["\"rootGroup\"", "\"flowContents\""].iter().any(|key| text.contains(key));
-    text.trim_start().starts_with('{') && (has_json_key() || serde_json::from_str::<IgnoredAny>(text).is_ok())
+    text.trim_start().starts_with(['{', '/']) && (has_json_key() || serde_json::from_str::<IgnoredAny>(text).is_ok())
 }
 
 /// There is no tree if the syntax is broken.

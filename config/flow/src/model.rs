@@ -36,13 +36,18 @@ impl Flow {
         self.processors.iter_mut().map(|processor| &mut processor.component).chain(&mut self.services)
     }
 
+    /// The services that a component's properties may name.
+    pub fn services_of(&self, user: &Component) -> impl Iterator<Item = usize> {
+        user.properties.iter().filter_map(|it| self.find_service(user.group, it.value.text.trim()))
+    }
+
     /// For each service, whether a property may lead to it from a processor that runs, or else from any component.
     pub fn services_in_use(&self, by_any: bool) -> Vec<bool> {
         let processors = self.processors.iter().filter(|it| by_any || !it.disabled).map(|it| &it.component);
         let mut pending: Vec<_> = processors.chain(self.services.iter().filter(|it| by_any && !it.implicit)).collect();
         let mut in_use = vec![false; self.services.len()];
         while let Some(user) = pending.pop() {
-            for index in user.properties.iter().filter_map(|it| self.find_service(user.group, it.value.text.trim())) {
+            for index in self.services_of(user) {
                 if !std::mem::replace(&mut in_use[index], true) {
                     pending.push(&self.services[index]);
                 }

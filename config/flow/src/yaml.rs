@@ -137,7 +137,11 @@ pub fn copying_damage(text: &str) -> Option<(usize, &'static str)> {
         let is_space_wrong = line.trim_start_matches(' ').starts_with('\u{a0}')
             || line.split_once(':').is_some_and(|(key, value)| !key.contains('#') && value.starts_with('\u{a0}'));
         let fence = line.starts_with("```").then_some("this is a Markdown fence; remove the line");
-        Some((number, fence.or(is_space_wrong.then_some("this line has a no-break space; type a plain space"))?))
+        let comment = line.starts_with("//").then_some("neither JSON nor YAML has `//` comments; remove the line");
+        Some((
+            number,
+            fence.or(comment).or(is_space_wrong.then_some("this line has a no-break space; type a plain space"))?,
+        ))
     })
 }
 

@@ -66,6 +66,16 @@ fn the_report_says_what_runs_what_differs_and_what_is_dropped() {
 }
 
 #[test]
+fn a_processor_cannot_run_without_its_service() {
+    let desk = Desk::with_flow(
+        "imported: true\ndialect: java\nservices: { tls: { type: Unheard } }
+processors: { web: { type: ListenHTTP, listening_port: 1, ssl_context_service: tls, drop: success } }",
+    );
+    let report = desk.weir(&["check", "flow.yml"]).out;
+    assert!(report.contains("ListenHTTP  cannot run without tls"), "{report}");
+}
+
+#[test]
 fn a_conversion_keeps_secrets_where_they_are() {
     let desk = Desk::with_flow(
         "processors: { a: { type: InvokeHTTP, Remote URL: 'http://localhost/', request_password: { file: secret } } }",

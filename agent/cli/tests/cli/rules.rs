@@ -52,6 +52,16 @@ fn a_queue_s_id_does_not_depend_on_spelling_or_order() {
 }
 
 #[test]
+fn disabling_a_processor_keeps_the_queues_around_it_and_excuses_its_faults() {
+    let ids = |more: &str| {
+        let rest = "  put: { type: PutFile, directory: /b, from: set }";
+        let plan = checked(&format!("{HEAD}  set: {{ type: UpdateAttribute, from: tail, {more} }}\n{rest}"), None).plan;
+        Vec::from_iter(plan.unwrap().connections.into_iter().map(|it| it.id))
+    };
+    assert_eq!(ids("disabled: true, colour: red"), ids(""));
+}
+
+#[test]
 fn a_type_that_is_left_out_names_its_feature() {
     let absent = LeftOut { name: "PutFoo", aliases: vec!["PutFoo_1_0"], is_service: false, feature: "foo" };
     let catalog = Catalog { left_out: vec![absent], ..Catalog::default() };

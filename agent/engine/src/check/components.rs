@@ -72,10 +72,9 @@ impl<'a> Builder<'a> {
     /// Builds every service that the file declares, each after those that it uses.
     pub fn services(&mut self) {
         let (flow, in_use) = (self.flow, self.flow.services_in_use(false));
-        let declared = (0..flow.services.len()).filter(|&index| !flow.services[index].implicit);
-        let (needed, idle): (Vec<_>, Vec<_>) = declared.partition(|&index| in_use[index] || !flow.imported);
-        let used = (0..flow.services.len()).filter(|&index| in_use[index] && !idle.is_empty());
-        for index in needed.into_iter().chain(used) {
+        let counted = (0..flow.services.len()).filter(|&index| in_use[index] || !flow.services[index].implicit);
+        let (needed, idle): (Vec<_>, Vec<_>) = counted.partition(|&index| in_use[index] || !flow.imported);
+        for index in needed {
             self.service(index);
         }
         // In NiFi a faulty service stops only what uses it.

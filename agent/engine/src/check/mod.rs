@@ -40,6 +40,8 @@ pub struct Member {
     pub line: usize,
     /// A disabled processor, or a service that nothing uses.
     pub is_idle: bool,
+    /// The members that are its services.
+    pub services: Vec<usize>,
 }
 
 /// Reads and checks a flow in any format. Its secret files are found relative to `directory`, and `dialect`
@@ -70,13 +72,14 @@ fn read(text: &str, context: Context, catalog: &Catalog) -> (Option<Flow>, Findi
 fn members(flow: &Flow) -> Vec<Member> {
     let processors = flow.processors.iter().map(|processor| (&processor.component, processor.disabled));
     let services = flow.services.iter().zip(flow.services_in_use(false)).map(|(it, is_used)| (it, !is_used));
-    let member = |(Component { name, type_name, line, .. }, is_idle): (&Component, bool)| Member {
-        name: name.clone(),
-        type_name: without_package(type_name).to_owned(),
-        line: *line,
+    let member = |(component, is_idle): (&Component, bool)| Member {
+        name: component.name.clone(),
+        type_name: without_package(&component.type_name).to_owned(),
+        line: component.line,
         is_idle,
+        services: flow.services_of(component).map(|service| flow.processors.len() + service).collect(),
     };
-    processors.chain(services.filter(|(it, is_idle)| !(it.implicit && *is_idle))).map(member).collect()
+    processors.chain(services).map(member).collect()
 }
 
 /// Like [`check`], for a flow that has been read, with what reading it has found.

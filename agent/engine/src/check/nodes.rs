@@ -29,15 +29,28 @@ impl Draft {
 
 /// Checks one processor. There is a draft as long as its type is known.
 pub fn draft(builder: &mut Builder, index: usize) -> Option<Draft> {
+    let processor = &builder.flow.processors[index];
+    if !processor.disabled {
+        return draft_of(builder, index, processor, None);
+    }
+    // Its faults do not count, but its outputs still name the queues after it.
+    let others = std::mem::take(builder.findings);
+    let routes = draft_of(builder, index, processor, None).map(|draft| draft.routes);
+    *builder.findings = others;
+    let stand_in = disabled::stand_in(processor, builder.findings);
+    let draft = draft_of(builder, index, &stand_in, Some(disabled::Disabled::DESCRIPTOR))?;
+    Some(Draft { routes: routes.unwrap_or(draft.routes), ..draft })
+}
+
+fn draft_of(
+    builder: &mut Builder,
+    index: usize,
+    processor: &Processor,
+    descriptor: Option<&'static Descriptor>,
+) -> Option<Draft> {
     let (flow, dialect) = (builder.flow, builder.dialect);
-    let stand_in =
-        flow.processors[index].disabled.then(|| disabled::stand_in(&flow.processors[index], builder.findings));
-    let processor = stand_in.as_ref().unwrap_or(&flow.processors[index]);
     let schedule = schedule(processor, dialect, builder.findings);
-    let descriptor = match stand_in {
-        Some(_) => disabled::Disabled::DESCRIPTOR,
-        None => builder.catalog.resolve(&processor.component, false, builder.findings)?,
-    };
+    let descriptor = descriptor.or_else(|| builder.catalog.resolve(&processor.component, false, builder.findings))?;
     let mut inputs = flow.connections.iter().filter(|connection| connection.to == Some(index));
     // A loop brings nothing new.
     let input = inputs.find(|it| it.from.is_empty() || it.from.iter().any(|output| output.processor != index));

@@ -28,7 +28,7 @@ pub fn connect(
         wiring.connection(connection, drafts);
     }
     for (index, (processor, draft)) in flow.processors.iter().zip(drafts).enumerate() {
-        let Some(draft) = draft else { continue };
+        let Some(draft) = draft.as_mut().filter(|_| !processor.disabled) else { continue };
         wiring.drop_routes(processor, draft);
         if draft.routes.are_certain && !wiring.unclear.contains(&index) {
             wiring.loose_routes(processor, draft);
@@ -97,8 +97,7 @@ impl Wiring<'_> {
     fn feeders(&mut self, connection: &weir_flow::Connection, place: Place, drafts: &[Option<Draft>]) -> Vec<Feeder> {
         let (mut feeders, mut first_names) = (Vec::new(), BTreeMap::new());
         for weir_flow::Output { processor, relationship, line } in &connection.from {
-            let draft = drafts[*processor].as_ref().filter(|_| !self.flow.processors[*processor].disabled);
-            let Some(Draft { routes, .. }) = draft else { continue };
+            let Some(Draft { routes, .. }) = &drafts[*processor] else { continue };
             let (source, place) = (&self.flow.processors[*processor].component.name, place.at(*line));
             match relationship.as_deref().map_or_else(|| routes.main(source), |name| routes.named(name)) {
                 Ok(found) => {
@@ -110,6 +109,7 @@ impl Wiring<'_> {
                     let found = found.into_iter().map(|route| (*processor, route));
                     feeders.extend(found.filter(|it| *first_names.entry(*it).or_insert(relationship) == relationship));
                 }
+                Err(_) if self.flow.processors[*processor].disabled => {}
                 Err(_) if relationship.is_none() && !routes.are_certain => {}
                 Err(message) if self.flow.imported && self.dialect == Dialect::Cpp => {
                     self.findings.warning(Kind::Wiring, place, message);

@@ -6,7 +6,7 @@ use super::remote::{COMPRESSION, Keys, SENDER, TLS, set_default, site_processor}
 use super::{Reader, fields, finish};
 use crate::names::is_alike;
 use crate::yaml::{Entry, Node, Shape};
-use crate::{Component, Connection, Kind, Output, Place, Priority, Processor, without_package};
+use crate::{Component, Connection, Kind, Output, Place, Priority, Processor, Property, without_package};
 
 const TASK: &str = "SiteToSiteProvenanceReportingTask";
 const REPORTER: &str = "ReportProvenance";
@@ -49,16 +49,6 @@ const TASK_TO_SENDER: &Keys = &[
     ("s2s-http-proxy-username", "Proxy User"),
     ("s2s-http-proxy-password", "Proxy Password"),
     ("Proxy Configuration Service", "Proxy Configuration Service"),
-];
-const TASK_FORMER_NAMES: &Keys = &[
-    ("s2s-prov-task-event-filter", "Event Type to Include"),
-    ("s2s-prov-task-event-filter-exclude", "Event Type to Exclude"),
-    ("s2s-prov-task-type-filter", "Component Type to Include"),
-    ("s2s-prov-task-type-filter-exclude", "Component Type to Exclude"),
-    ("s2s-prov-task-id-filter", "Component ID to Include"),
-    ("s2s-prov-task-id-filter-exclude", "Component ID to Exclude"),
-    ("s2s-prov-task-name-filter", "Component Name to Include"),
-    ("s2s-prov-task-name-filter-exclude", "Component Name to Exclude"),
 ];
 
 impl Reader<'_, '_> {
@@ -110,15 +100,13 @@ impl Reader<'_, '_> {
         let (mut reporter, _) = self.component(&mut fields, 0);
         REPORTER.clone_into(&mut reporter.type_name);
         let mut sender = sender_of(&reporter);
-        for mut property in std::mem::take(&mut reporter.properties) {
-            let renamed = |keys: &Keys| keys.iter().find(|(key, _)| is_alike(key, &property.name)).map(|it| it.1);
-            let (name, owner) = match renamed(TASK_TO_SENDER) {
-                Some(name) => (Some(name), &mut sender),
-                None => (renamed(TASK_FORMER_NAMES), &mut reporter),
+        for property in std::mem::take(&mut reporter.properties) {
+            let Some(&(_, name)) = TASK_TO_SENDER.iter().find(|(key, _)| is_alike(key, &property.name)) else {
+                reporter.properties.push(property);
+                continue;
             };
-            property.name = name.map_or(property.name, str::to_owned);
-            owner.properties.retain(|other| other.name != property.name);
-            owner.properties.push(property);
+            sender.properties.retain(|other| other.name != name);
+            sender.properties.push(Property { name: name.to_owned(), ..property });
         }
         let reporter = self.scheduled(reporter, node, &mut fields);
         fields.skip(&["annotation data"]);

@@ -36,7 +36,7 @@ fn every_setting_of_a_processor_reaches_the_model() {
     let text = processor(
         r#""schedulingPeriod": "2 sec", "concurrentlySchedulableTaskCount": 3, "penaltyDuration": "4 sec",
         "yieldDuration": "5 sec", "autoTerminatedRelationships": ["x"], "scheduledState": "DISABLED",
-        "retriedRelationships": ["y"], "retryCount": 6, "backoffMechanism": "YIELD_PROCESSOR", "maxBackoffPeriod": "7 sec",
+        "retriedRelationships": ["y"], "retryCount": 6.0, "backoffMechanism": "YIELD_PROCESSOR", "maxBackoffPeriod": "7 sec",
         "properties": {"Unset": null, "Number": 1.0, "Text": "\ud83d\ude00\/"}, "position": {"x": 1}"#,
     );
     let (flow, findings) = read(&text);
@@ -128,7 +128,7 @@ fn provenance_reporting_becomes_two_processors_and_other_tasks_a_warning() {
     let flow = flow.unwrap();
     let types: Vec<_> = flow.processors.iter().map(|it| it.component.type_name.as_str()).collect();
     assert_eq!((types, flow.connections[0].to), (vec!["ReportProvenance", "PutSiteToSite"], Some(1)));
-    assert_eq!(properties(&flow), [("Batch Size", "9"), ("Event Type to Include", "SEND")]);
+    assert_eq!(properties(&flow), [("Batch Size", "9"), ("s2s-prov-task-event-filter", "SEND")]);
     let sender = flow.processors[1].component.properties.iter().map(|it| it.value.text.as_str());
     assert_eq!(Vec::from_iter(sender), ["http://a/nifi", "in", "true"]);
     assert_eq!(
@@ -160,6 +160,7 @@ fn a_broken_file_is_refused_with_its_line() {
     ] {
         refused(&format!("{{\n\t\"rootGroup\": {{\r\n{rest}"), 3, cause);
     }
+    refused(&format!("// mine\n{}", stored("\n\"name\": \"a\"")), 1, "`//` comments");
     refused(r#"{"rootGroup": null}"#, 1, "root group is empty");
 }
 
