@@ -21,6 +21,7 @@ mod units;
 mod values;
 pub mod yaml;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use dialect::Dialect;
@@ -52,11 +53,28 @@ pub struct Context<'a> {
     pub secrets_key: Option<&'a Path>,
     /// Resolves `@{asset-id:ID}`.
     pub assets: Option<Assets<'a>>,
+    /// Values for `#{name}` in every group, over those of the flow.
+    pub parameters: &'a BTreeMap<String, String>,
+    /// The same, for values that are never shown.
+    pub secrets: &'a BTreeMap<String, String>,
+    /// The flow is for another machine. No file or variable of this one is looked at, and what would come from
+    /// one, or needs a key, is a secret of made-up text.
+    pub elsewhere: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn new(directory: &'a Path) -> Self {
-        Self { directory, dialect: None, home: None, secrets_key: None, assets: None }
+        static NONE: BTreeMap<String, String> = BTreeMap::new();
+        Self {
+            directory,
+            dialect: None,
+            home: None,
+            secrets_key: None,
+            assets: None,
+            parameters: &NONE,
+            secrets: &NONE,
+            elsewhere: false,
+        }
     }
 }
 

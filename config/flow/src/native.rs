@@ -46,7 +46,7 @@ pub fn read(root: &Node, flow: &mut Flow, context: Context, findings: &mut Findi
     let key = top.take("secrets_key").and_then(|entry| source(entry, context, Place::line(entry.line), findings));
     let files = top.texts("variable_files", findings);
     flow.variable_files = files.iter().map(|file| file.value.clone()).collect();
-    read_variable_files(flow, files.first().map_or(0, |file| file.line), findings);
+    read_variable_files(flow, context, files.first().map_or(0, |file| file.line), findings);
     let mut reader = Reader { values: Values::new(flow, context, key), flow, findings };
     reader.group("", &mut top);
     for Entry { key, value, .. } in top.entries("process_groups", reader.findings) {
@@ -126,8 +126,9 @@ impl Reader<'_, '_> {
     fn group(&mut self, name: &str, fields: &mut Fields) {
         let parent = (!self.flow.groups.is_empty()).then_some(0);
         let mut group = Group { name: name.to_owned(), parent, ..Group::default() };
+        self.values.add_given(&mut group.parameters);
         for entry in fields.entries("parameters", self.findings) {
-            group.parameters.insert(entry.key.clone(), self.parameter(entry));
+            group.parameters.entry(entry.key.clone()).or_insert_with(|| self.parameter(entry));
         }
         group.variables.extend(fields.pairs("variables", self.findings));
         self.flow.groups.push(group);

@@ -48,6 +48,13 @@ impl<'a> Values<'a> {
         Value { source, fault, ..value }
     }
 
+    /// Puts the parameters of the context over those of a group.
+    pub fn add_given(&self, parameters: &mut Parameters) {
+        let plain = self.context.parameters.iter().map(|(name, text)| (name, Source::Text(text.clone())));
+        let secret = self.context.secrets.iter().map(|(name, text)| (name, Source::Secret(text.clone())));
+        parameters.extend(plain.chain(secret).map(|(name, source)| (name.clone(), self.load(source))));
+    }
+
     /// The value of a property, from what [`Self::load`] gave.
     pub fn fill(&mut self, loaded: Value, parameters: &Parameters) -> Value {
         if loaded.fault.is_some() || !matches!(loaded.source, Source::Text(_) | Source::Encrypted(_)) {
@@ -87,6 +94,7 @@ impl<'a> Values<'a> {
     fn fetch(&self, source: &Source) -> Result<String, String> {
         match source {
             Source::Text(text) | Source::Secret(text) => Ok(text.clone()),
+            _ if self.context.elsewhere => Ok("elsewhere".to_owned()),
             Source::Encrypted(text) => {
                 Ok(self.key.as_ref().map_err(String::clone)?.open(sealed(text).unwrap_or(text))?)
             }
@@ -137,8 +145,8 @@ pub fn report_faults(flow: &mut Flow, findings: &mut Findings) {
 }
 
 /// Reads the flow's `variable_files`. NiFi carries on without one that it cannot read.
-pub fn read_variable_files(flow: &mut Flow, line: usize, findings: &mut Findings) {
-    for file in &flow.variable_files {
+pub fn read_variable_files(flow: &mut Flow, context: Context, line: usize, findings: &mut Findings) {
+    for file in flow.variable_files.iter().filter(|_| !context.elsewhere) {
         match read_java_properties(Path::new(file)) {
             Ok(variables) => flow.file_variables.extend(variables),
             Err(cause) if flow.imported => {

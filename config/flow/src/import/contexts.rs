@@ -81,8 +81,8 @@ impl Contexts {
     }
 
     /// The variable that stands for the parameter `name`, unless the file's own value comes first.
-    pub fn provided(&self, lineage: &[String], name: &str) -> Option<Source> {
-        let (mut is_included, is_set) = (false, weir_policy::variable(name).is_some());
+    pub fn provided(&self, lineage: &[String], name: &str, elsewhere: bool) -> Option<Source> {
+        let (mut is_included, is_set) = (false, !elsewhere && weir_policy::variable(name).is_some());
         for context in lineage.iter().map(|context| &self.0[context]) {
             if context.parameters.contains_key(name) {
                 return None;
@@ -175,7 +175,7 @@ fn parameter(name: &str, fields: &mut Fields, values: &Values, findings: &mut Fi
         // A downloaded definition leaves out its secrets.
         None if sensitive => {
             let variable = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase();
-            if weir_policy::variable(&variable).is_some() {
+            if values.context.elsewhere || weir_policy::variable(&variable).is_some() {
                 return Some(Source::Env(variable));
             }
             let message = format!("`{name}` has no value, so it is empty; set the environment variable {variable}");

@@ -22,7 +22,8 @@ impl Reader<'_, '_> {
         let name = fields.text("name", self.findings).map_or("", |name| name.value);
         let context = fields.text("Parameter Context Name", self.findings);
         let lineage = context.map(|name| self.contexts.lineage(name, self.findings)).unwrap_or_default();
-        let parameters = self.contexts.declared(&lineage, !self.is_cpp());
+        let mut parameters = self.contexts.declared(&lineage, !self.is_cpp());
+        self.values.add_given(&mut parameters);
         let mut variables = parent.map(|parent| self.flow.groups[parent].variables.clone()).unwrap_or_default();
         variables.extend(fields.pairs("variables", self.findings));
         let group_size = parameters.iter().map(|(name, it)| (name, &it.text)).chain(&variables);
@@ -161,7 +162,7 @@ impl Reader<'_, '_> {
         let (loaded, parameters) = (self.values.load(source), &mut self.flow.groups[group].parameters);
         // Only the variables that are used become parameters, so that a converted flow names no others.
         for name in references(&loaded.text) {
-            if let Some(source) = self.contexts.provided(&self.lineages[group], name) {
+            if let Some(source) = self.contexts.provided(&self.lineages[group], name, self.values.context.elsewhere) {
                 parameters.insert(name.to_owned(), self.values.load(source));
             }
         }

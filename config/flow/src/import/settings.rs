@@ -34,7 +34,7 @@ impl Reader<'_, '_> {
             flow.agent.stop_timeout = core.value("flow controller graceful shutdown period", parse_duration, findings);
             if let Some(files) = core.text("variable registry properties", findings) {
                 flow.variable_files = files.value.split(',').map(|file| file.trim().to_owned()).collect();
-                read_variable_files(flow, files.line, findings);
+                read_variable_files(flow, self.values.context, files.line, findings);
             }
         }
         let of_installation =
