@@ -14,6 +14,8 @@ pub struct Status {
     /// Since the agent started; zero for a stopped one.
     pub uptime_millis: u64,
     pub ledger: Ledger,
+    /// Items since the agent started that took a failure route which the flow wires or drops, outages aside.
+    pub failed: u64,
     pub queues: Vec<QueueStatus>,
     /// Empty for a stopped agent.
     pub processors: Vec<ProcessorStatus>,

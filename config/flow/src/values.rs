@@ -101,8 +101,11 @@ impl<'a> Values<'a> {
             Source::File(path) => read_text(path)
                 .map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
                 .map_err(|cause| format!("is read from {}, but {cause}", path.display())),
-            Source::Env(name) => weir_policy::variable(name)
-                .ok_or_else(|| format!("is read from the environment variable {name}, which holds no text; set it")),
+            Source::Env(name) if !weir_policy::shows(name) => {
+                Err(format!("is read from the environment variable {name}, which this device's policy hides"))
+            }
+            Source::Env(name) => std::env::var(name)
+                .map_err(|_| format!("is read from the environment variable {name}, which holds no text; set it")),
             Source::Setting { home, key } => {
                 let opened = Home::open(home).map_err(|cause| format!("is a setting of MiNiFi, but {cause}"))?;
                 opened.get(key).map(str::to_owned).ok_or_else(|| format!("is `{key}`, which {} lacks", home.display()))

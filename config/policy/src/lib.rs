@@ -87,7 +87,12 @@ pub fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
 
 /// An environment variable, if it is set and the flow may see it.
 pub fn variable(name: &str) -> Option<String> {
-    POLICY.get().is_none_or(|policy| policy.shows(name)).then(|| std::env::var(name).ok())?
+    shows(name).then(|| std::env::var(name).ok())?
+}
+
+/// Whether the flow may see an environment variable.
+pub fn shows(name: &str) -> bool {
+    POLICY.get().is_none_or(|policy| policy.shows(name))
 }
 
 /// Runs `act`, and also returns the files that it asked for on this thread, by which a reload knows what has changed.

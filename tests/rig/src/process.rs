@@ -61,6 +61,10 @@ impl Process {
         self.pid = Pid::from_raw(pid);
     }
 
+    pub fn id(&self) -> i32 {
+        self.pid.as_raw()
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).expect("the log file is readable")).into_owned()
     }

@@ -3,6 +3,7 @@
 mod catalog;
 mod check;
 mod convert;
+mod enrol;
 mod eval;
 mod graph;
 mod init;
@@ -21,7 +22,9 @@ use crate::failure::Outcome;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Run a flow; SIGTERM stops it cleanly and SIGHUP reloads it
-    Run(run::Run),
+    Run(Box<run::Run>),
+    /// Join this device to a fleet, with a token from its server
+    Enrol(enrol::Enrol),
     /// Validate a flow without touching the network
     Check(check::Check),
     /// Print a flow of any format as weir's own YAML
@@ -53,6 +56,7 @@ impl Command {
     pub fn execute(self, out: &mut dyn Write) -> Outcome {
         match self {
             Self::Run(command) => command.execute(),
+            Self::Enrol(command) => command.execute(out),
             Self::Check(command) => command.execute(out),
             Self::Test(command) => command.execute(out),
             Self::Graph(command) => command.execute(out),

@@ -3,25 +3,27 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use log::{Level, LevelFilter};
+use clap::builder::{PossibleValuesParser, Resettable, TypedValueParser};
+use log::LevelFilter;
 use serde::de::IgnoredAny;
-use tokio::signal::unix::{SignalKind, signal};
-use weir_engine::Agent;
+use weir_api::policy::Access;
 use weir_engine::plan::Plan;
-use weir_flow::Severity;
+use weir_fleet_client::{Fleet, Loader, Settings, enforce_policy};
+use weir_flow::Home;
 use weir_store::Disk;
 
 use super::status::summary;
 use crate::admin::Request;
 use crate::admin::client::{Holder, ask_or_lock};
-use crate::admin::server::Server;
 use crate::data_dir::DataDir;
 use crate::failure::{Failure, Outcome};
 use crate::flow_file::FlowFile;
-use crate::{logging, systemd};
+use crate::managed::Managed;
+use crate::supervisor::{Signals, Supervisor, load};
+use crate::{families, logging};
 
 #[derive(clap::Args)]
+#[command(mut_arg("path", |flow| flow.required_unless_present(Resettable::Reset)))]
 pub struct Run {
     #[command(flatten)]
     flow: FlowFile,
@@ -35,6 +37,8 @@ pub struct Run {
     /// The least important messages to log
     #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true, value_parser = levels())]
     log_level: LevelFilter,
+    #[command(flatten)]
+    managed: Managed,
 }
 
 fn absolute(path: PathBuf) -> PathBuf {
@@ -60,74 +64,44 @@ impl Run {
     }
 
     async fn serve(&self) -> Result<(), String> {
-        let listen = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
-        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-        let mut hangup = listen(SignalKind::hangup())?;
-        let (flow, data_dir) = (self.flow.path.display(), self.data_dir.path.display());
-
-        let mut plan = self.load().ok_or_else(|| format!("{flow} is invalid, so nothing was started"))?;
-        let Holder::<IgnoredAny>::Us(disk) = ask_or_lock(&self.data_dir.path, &Request::Status)? else {
-            return Err(format!("another agent is using the data directory {data_dir}"));
-        };
-        let (mut agent, mut server) = self.start(disk.clone(), &plan)?;
-        log::info!("weir {} runs {flow}, with its data in {data_dir}", env!("CARGO_PKG_VERSION"));
-
-        loop {
-            tokio::select! {
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
-                () = agent.idle(), if self.until_idle => break,
-                _ = hangup.recv() => self.reload(&mut agent, &mut plan).await,
-                () = agent.broken() => {
-                    log::error!("starting again from the last checkpoint");
-                    drop((agent, server));
-                    (agent, server) = self.start(disk.clone(), &plan)?;
-                }
+        let signals = Signals::listen()?;
+        let (disk, fleet, plan) = match self.managed.settings(&self.data_dir.path, self.flow.home.as_ref())? {
+            Some(settings) => {
+                let disk = self.lock()?;
+                let (fleet, plan) = self.join(settings, disk.clone())?;
+                (disk, Some(fleet), plan)
             }
-        }
-        systemd::stopping();
-        let status = agent.stop().await.map_err(|error| format!("the last checkpoint failed: {error}"))?;
+            None if self.flow.path.as_os_str().is_empty() => {
+                return Err("there is no flow to run; name one, or join a fleet with `weir enrol`".to_owned());
+            }
+            None => {
+                let invalid = || format!("{} is invalid, so nothing was started", self.flow.path.display());
+                let plan = load(&self.flow).ok_or_else(invalid)?;
+                (self.lock()?, None, plan)
+            }
+        };
+        let supervisor =
+            Supervisor { data_dir: &self.data_dir.path, disk, flow: &self.flow, fleet, until_idle: self.until_idle };
+        let status = supervisor.run(plan, signals).await?;
         log::info!("stopped: {}", summary(&status.ledger));
         Ok(())
     }
 
-    fn start(&self, disk: Arc<dyn Disk>, plan: &Plan) -> Result<(Agent, Option<Server>), String> {
-        let data_dir = self.data_dir.path.display();
-        let agent = Agent::start(self.data_dir.unlock(disk)?, plan)
-            .map_err(|error| format!("cannot use {data_dir}: {error}"))?;
-        // Moving data matters more than answering questions about it.
-        let server = Server::start(&self.data_dir.path, agent.monitor())
-            .inspect_err(|error| log::warn!("`weir status` cannot reach this agent: no socket in {data_dir}: {error}"));
-        self.metrics.watch(agent.monitor())?;
-        systemd::ready(agent.monitor());
-        Ok((agent, server.ok()))
+    fn lock(&self) -> Result<Arc<dyn Disk>, String> {
+        let Holder::<IgnoredAny>::Us(disk) = ask_or_lock(&self.data_dir.path, &Request::Status)? else {
+            return Err(format!("another agent is using the data directory {}", self.data_dir.path.display()));
+        };
+        self.data_dir.unlock(disk)
     }
 
-    async fn reload(&self, agent: &mut Agent, running: &mut Plan) {
-        let _reloading = systemd::reloading();
-        let flow = self.flow.path.display();
-        match self.load() {
-            Some(plan) => {
-                agent.reload(&plan).await;
-                *running = plan;
-                log::info!("reloaded {flow}");
-            }
-            None => log::error!("{flow} is invalid, so the old flow keeps running"),
-        }
-    }
-
-    fn load(&self) -> Option<Plan> {
-        let (_, checked) = self.flow.check();
-        for finding in &checked.findings {
-            let level = match finding.severity {
-                Severity::Error => Level::Error,
-                Severity::Warning => Level::Warn,
-                Severity::Note => Level::Info,
-            };
-            let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-            let component = finding.component.as_deref().unwrap_or("flow");
-            log::log!(target: component, level, "{}{line}: {}", self.flow.path.display(), finding.message);
-        }
-        checked.plan
+    /// The flow of the command line, if there is one, runs until the server has given another.
+    fn join(&self, settings: Settings, disk: Arc<dyn Disk>) -> Result<(Fleet, Plan), String> {
+        let (flow, home) = (self.flow.clone(), self.flow.home.clone());
+        let own = [Some(&*flow.path), home.as_ref().map(Home::conf)].map(|path| Some((path?, Access::Read)));
+        let key = self.data_dir.key_file.as_deref().map(|path| (path, Access::None));
+        let own: Vec<_> = own.into_iter().chain([key]).flatten().filter(|(path, _)| !path.as_os_str().is_empty()).collect();
+        enforce_policy(&settings, self.managed.policy.as_deref(), &own)?;
+        let local = Box::new(move || if flow.path.as_os_str().is_empty() { None } else { load(&flow) });
+        Fleet::open(disk, settings, Loader { catalog: families::catalog(), home, local })
     }
 }

@@ -132,6 +132,9 @@ impl<'a> Commit<'a> {
             return;
         }
         let output = &self.wiring.node.outputs[usize::from(route.0)];
+        if output.role == Role::Failure && output.target != Target::Unwired {
+            self.kernel.failed += u64::from(reason.is_none_or(|error| error.kind() == ErrorKind::Invalid));
+        }
         let fate = match (&output.target, output.role) {
             (Target::Connections(_), _) => Fate::Queued(route),
             (_, Role::Done) if reason.is_none() => Fate::Ended(route),

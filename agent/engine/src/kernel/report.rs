@@ -32,6 +32,7 @@ impl Kernel {
             agent_id: self.meta.agent_id.clone(),
             uptime_millis: if has_flow { now.saturating_sub(self.started) } else { 0 },
             ledger: self.ledger(),
+            failed: self.failed,
             queues: queues.collect(),
             processors: processors.collect(),
             faults: self.faults.recent(),
