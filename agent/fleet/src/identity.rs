@@ -92,7 +92,7 @@ fn ask(
     proxy: Option<Proxy>,
     request: &impl Serialize,
 ) -> Result<Grant, Failure> {
-    let reply = Link::new(tls(authority, None)?, proxy, TIMEOUT).post(&join(url, route), request, false)?;
+    let reply = Link::new(tls(authority, None)?, proxy, TIMEOUT).post(&join(url, route), request, usize::MAX)?;
     serde_json::from_slice(&reply).map_err(|_| Failure::from(format!("{url} does not answer as a fleet server")))
 }
 

@@ -8,6 +8,8 @@ use weir_http::Method;
 use weir_http::client::{Body, Cancel, Client, Request, Response, Settings};
 use weir_net::{Proxy, Tls};
 
+/// Compressing takes some 300 KiB of memory, which is not worth it for less.
+pub const WORTH_COMPRESSING: usize = 16 << 10;
 const LONGEST_REFUSAL: u64 = 1024;
 
 pub struct Link {
@@ -57,10 +59,13 @@ impl Link {
         self.client.canceller()
     }
 
-    /// Returns the body of the answer.
-    pub fn post(&mut self, url: &str, message: &impl Serialize, gzip: bool) -> Result<Vec<u8>, Failure> {
+    /// Returns the body of the answer. The request is compressed if it has more than `most_plain` bytes.
+    pub fn post(&mut self, url: &str, message: &impl Serialize, most_plain: usize) -> Result<Vec<u8>, Failure> {
         let body = serde_json::to_vec(message).map_err(|error| error.to_string())?;
-        read(self.send(url, &[("Content-Type", "application/json")], Some(&body), gzip)?, LARGEST_REPLY)
+        read(
+            self.send(url, &[("Content-Type", "application/json")], Some(&body), body.len() > most_plain)?,
+            LARGEST_REPLY,
+        )
     }
 
     /// A POST if there is a body, else a GET. Any status but success is a failure.

@@ -48,6 +48,8 @@ pub struct Session {
     pub fetching: Option<Release>,
     /// On a release that was not accepted. It hides the stored report, and a restart forgets it.
     pub passing_report: Option<ReleaseReport>,
+    /// The SHA-256 of a plain server's last invalid flow, with the reason and the time.
+    pub invalid: Option<(String, String, Instant)>,
     disk: Arc<dyn Disk>,
     proxy: Option<Proxy>,
     pace: Pace,
@@ -79,7 +81,9 @@ impl Session {
                 if record.enrolment != enrolment {
                     (record.enrolment, record.seen, record.report) = (enrolment, Sequences::default(), None);
                 }
-                (Link::new(identity.tls()?, proxy.clone(), read_timeout(DEFAULT_HOLD)), Server::Enrolled(identity))
+                let mut link = Link::new(identity.tls()?, proxy.clone(), read_timeout(DEFAULT_HOLD));
+                link.reconnect(|settings| settings.terse = true);
+                (link, Server::Enrolled(identity))
             }
         };
         drop(locked);
@@ -93,6 +97,7 @@ impl Session {
             rates,
             fetching,
             passing_report,
+            invalid: None,
             disk,
             proxy,
             pace,
@@ -129,12 +134,12 @@ impl Session {
 
     /// One exchange with a plain server. Returns the pause before the next.
     fn poll(&mut self) -> Result<Duration, Failure> {
-        let Some(Plain { heartbeat_url, full_heartbeat, gzip, .. }) = self.plain().cloned() else {
+        let Some(Plain { heartbeat_url, full_heartbeat, .. }) = self.plain().cloned() else {
             return Ok(PATIENCE);
         };
         self.acknowledge();
         let heartbeat = self.full_heartbeat(full_heartbeat || self.told.is_none());
-        let reply = self.link.post(&heartbeat_url, &heartbeat, gzip)?;
+        let reply = self.link.post(&heartbeat_url, &heartbeat, self.most_plain())?;
         self.told = Some((Instant::now(), Condition::Ok));
         self.pace.after_answer(true, Duration::ZERO);
         for operation in parse(&reply)?.requested_operations {
@@ -154,7 +159,7 @@ impl Session {
         let (start, is_full) = (Instant::now(), heartbeat.created.is_some());
         let body = serde_json::to_vec(&heartbeat).map_err(|error| error.to_string())?;
         drop(heartbeat);
-        let sent = self.link.send(&self.url(routes::HEARTBEAT), &[], Some(&body), is_full);
+        let sent = self.link.send(&self.url(routes::HEARTBEAT), &[], Some(&body), body.len() > self.most_plain());
         let reply = sent.and_then(|response| link::read(response, LARGEST_REPLY));
         if self.pilot.end_hold() {
             self.link.reconnect(|_| {});
@@ -263,12 +268,9 @@ impl Session {
 
     /// One that may get through later is kept, and tried before each heartbeat.
     fn acknowledge(&mut self) {
-        let (url, gzip) = match self.plain() {
-            Some(plain) => (plain.acknowledge_url.clone(), plain.gzip),
-            None => (self.url(routes::ACKNOWLEDGE), true),
-        };
+        let url = self.plain().map_or_else(|| self.url(routes::ACKNOWLEDGE), |plain| plain.acknowledge_url.clone());
         while let Some(acknowledgement) = self.unsent.front() {
-            if let Err(failure) = self.link.post(&url, acknowledgement, gzip) {
+            if let Err(failure) = self.link.post(&url, acknowledgement, self.most_plain()) {
                 self.pilot.fault(&failure.message);
                 if failure.status.is_none_or(|status| matches!(status, 401 | 408 | 429 | 500..)) {
                     return;
@@ -278,7 +280,12 @@ impl Session {
         }
     }
 
-    /// A path on the server of an enrolled device.
+    /// The size past which requests are compressed.
+    fn most_plain(&self) -> usize {
+        self.plain().map_or(link::WORTH_COMPRESSING, |plain| if plain.gzip { 0 } else { usize::MAX })
+    }
+
+    /// A path on the server.
     pub fn url(&self, path: &str) -> String {
         match &self.server {
             Server::Enrolled(identity) => join(&identity.url, path),

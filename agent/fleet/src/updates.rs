@@ -1,6 +1,7 @@
 //! Takes in flows, assets and settings.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use ring::digest::{SHA256, SHA512};
 use serde::Deserialize;
@@ -17,6 +18,8 @@ use crate::session::{Server, Session};
 use crate::settings::{join, origin};
 use crate::{assets, link};
 
+/// A server may offer an invalid flow with every heartbeat, and each check writes to the flash.
+const RECHECK_PAUSE: Duration = Duration::from_secs(60);
 const LARGEST_FLOW: usize = 16 << 20;
 /// The server of MiNiFi 1 has only YAML, and picks by this.
 const FLOW_TYPES: &str = "application/json, text/yml, application/vnd.minifi-c2+yaml;version=2";
@@ -119,10 +122,16 @@ impl Session {
         if let Some((_, reason)) = flows.record.failed.as_ref().filter(|(failed, _)| *failed == digest) {
             return Err(format!("this flow was reverted: {reason}"));
         }
-        let (sequence, flow_id) = (flows.record.seen.release + 1, id.unwrap_or(digest));
+        if let Some((_, reason, _)) =
+            self.invalid.as_ref().filter(|it| it.0 == digest && it.2.elapsed() < RECHECK_PAUSE)
+        {
+            return Err(reason.clone());
+        }
+        let (sequence, flow_id) = (flows.record.seen.release + 1, id.unwrap_or(digest.clone()));
         match flows.accept(Release { sequence, flow_id, flow, ..Release::default() }, &self.flows) {
             Ok(()) => Ok(Answer::done()),
-            Err(Rejection::Invalid(cause) | Rejection::NotStored(cause)) => Err(cause),
+            Err(Rejection::Invalid(cause)) => Err(self.invalid.insert((digest, cause, Instant::now())).1.clone()),
+            Err(Rejection::NotStored(cause)) => Err(cause),
         }
     }
 
@@ -155,6 +164,7 @@ impl Session {
     }
 
     pub fn update_asset(&mut self, operation: &Operation) -> Result<Answer, String> {
+        self.invalid = None;
         let file = operation.text("file").ok_or("the operation names no `file`")?;
         let url = self.url_in(operation, "relativeUrl", &["url"]).ok_or("the operation has no `url`")?;
         let path = assets::beneath(&self.flows.lock().assets.single, Path::new(&file))?;
@@ -166,6 +176,7 @@ impl Session {
 
     /// Makes the synced files those of the list.
     pub fn sync_resources(&mut self, operation: &Operation) -> Result<Answer, String> {
+        self.invalid = None;
         let list = operation.args.get("resourceList").ok_or("the operation has no `resourceList`")?;
         let wanted = Vec::<Resource>::deserialize(list).map_err(|error| format!("`resourceList`: {error}"))?;
         let flows = self.flows.lock();

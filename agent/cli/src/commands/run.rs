@@ -99,7 +99,8 @@ impl Run {
         let (flow, home) = (self.flow.clone(), self.flow.home.clone());
         let own = [Some(&*flow.path), home.as_ref().map(Home::conf)].map(|path| Some((path?, Access::Read)));
         let key = self.data_dir.key_file.as_deref().map(|path| (path, Access::None));
-        let own: Vec<_> = own.into_iter().chain([key]).flatten().filter(|(path, _)| !path.as_os_str().is_empty()).collect();
+        let own: Vec<_> =
+            own.into_iter().chain([key]).flatten().filter(|(path, _)| !path.as_os_str().is_empty()).collect();
         enforce_policy(&settings, self.managed.policy.as_deref(), &own)?;
         let local = Box::new(move || if flow.path.as_os_str().is_empty() { None } else { load(&flow) });
         Fleet::open(disk, settings, Loader { catalog: families::catalog(), home, local })

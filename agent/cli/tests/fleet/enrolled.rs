@@ -90,7 +90,7 @@ processors:
   in: { type: GenerateFlowFile, schedule: 50 ms, custom_text: '#{site} #{key}' }
   join: { type: MergeContent, from: in, delimiter_strategy: Filename, header: '@{asset-id:head}', maximum_number_of_entries: 1 }
   out: { type: PutFile, from: join, directory: out }
-  lost: { type: PutFile, from: in, directory: 'missing/#{key}', create_missing_directories: false }
+  lost: { type: PutFile, from: in, directory: 'missing/${#{key}}', create_missing_directories: false }
   mark: { type: UpdateAttribute, from: join, drop: [success], dynamic: { token: literal-password } }";
     let asset = Asset { id: "head".into(), sha256: sha256(b"at "), size: 3 };
     let path = format!("{}{}", routes::ASSETS, asset.sha256);
@@ -104,7 +104,7 @@ processors:
     wait_until("a file is made", || device.lines_in("out").contains(&"at quay hush-hush".to_owned()));
 
     let tap = server.order(1, Operation::new("tap", "DESCRIBE", "tap").with("processor", "in").with("count", 2));
-    assert_eq!((tap["samples"].as_array().unwrap().len(), &tap["samples"][0]["content"]), (2, &json!("quay <secret>")));
+    assert_eq!((tap["samples"].as_array().unwrap().len(), &tap["samples"][0]["content"]), (2, &json!("<secret>")));
     let health = server.ask("status", json!(Operation::new("status", "DESCRIBE", "status")))["health"].take();
     assert_eq!((&health["condition"], &health["queues"][0]["from"][0]["processor"]), (&json!("faulty"), &json!("in")));
     let transfer =

@@ -9,11 +9,8 @@ use weir_rig::{Conversation, Java, Jdk};
 use crate::server::Server;
 use crate::{Device, assert_state, copying};
 
-const JARS: &[&str] = &[
-    "org.apache.nifi:c2-client-base:2.11.0",
-    "org.apache.nifi:c2-protocol-api:2.11.0",
-    "org.slf4j:slf4j-simple:2.0.17",
-];
+const JARS: &[&str] =
+    &["org.apache.nifi:c2-client-base:2.3.0", "org.apache.nifi:c2-protocol-api:2.3.0", "org.slf4j:slf4j-simple:2.0.17"];
 
 /// Java skips what it does not know, so a misspelt member would go missing on the way through it.
 #[track_caller]

@@ -27,6 +27,7 @@ fn a_flow_that_names_what_is_closed_is_refused() {
     for ((flow, reason), sequence) in [
         (with_parameter("{ file: data/identity.json }"), REFUSAL),
         (with_parameter("{ file: /proc/self/environ }"), REFUSAL),
+        (copying("data/assets"), REFUSAL),
         (with_parameter("{ env: HIDDEN }"), "HIDDEN"),
         ("processors:\n  in: { type: GetFile, input_directory: data, drop: [success] }".to_owned(), REFUSAL),
         (
@@ -57,8 +58,8 @@ fn paths_that_show_only_while_it_runs_are_refused_then() {
   out: {{ type: PutFile, from: [link, sweep], directory: out }}
   name: {{ type: UpdateAttribute, from: in, dynamic: {{ filename: policy.conf, place: link }} }}
   policy: {{ type: PutFile, from: name, directory: '${{place}}', conflict_resolution_strategy: replace }}
-  rename: {{ type: UpdateAttribute, from: in, dynamic: {{ filename: weir }} }}
-  binary: {{ type: PutFile, from: rename, directory: '{}' }}",
+  rename: {{ type: UpdateAttribute, from: in, dynamic: {{ filename: weir, place: '{}' }} }}
+  binary: {{ type: PutFile, from: rename, directory: '${{place}}' }}",
         binary.parent().unwrap().display()
     );
     std::os::unix::fs::symlink(device.path("data"), device.path("link")).unwrap();

@@ -33,7 +33,7 @@ fn a_flow_whose_items_fail_is_reverted() {
     server.push(&release(1, 0, &copying("out")));
     device.passes("before", "out");
     let parse = "parse: { type: EvaluateJsonPath, from: in, drop: [unmatched], dynamic: { a: $.a } }";
-    let flow = format!("{}\n  {parse}", copying("out").replace("from: in", "from: parse"));
+    let flow = format!("{}\n  {parse}", copying("out").replace("from: in", "from: parse.matched"));
     server.offer(server.signed(&release(2, 600, &flow)), &[]);
     device.append("in.log", &"not JSON\n".repeat(5));
     assert_report(

@@ -84,6 +84,10 @@ impl PutFile {
         if self.directory.constant().is_some_and(String::is_empty) {
             return Err(Error::property("Directory", "a value is required"));
         }
+        if let Some(Ok(directory)) = self.directory.constant().map(|directory| rendition.path(directory)) {
+            let file = Path::new(&directory).join("*");
+            weir_api::policy::check(&file, weir_api::policy::Access::Write).or_blame("Directory")?;
+        }
         Ok(Task::sink(Putting(Arc::new(Mutex::new(Writer::new(self, rendition, setup))))))
     }
 }

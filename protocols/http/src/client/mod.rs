@@ -73,6 +73,8 @@ pub struct Settings {
     pub follow_redirects: bool,
     pub authentication: Option<Authentication>,
     pub cookies: bool,
+    /// Send no `Accept` and no `Accept-Encoding` unasked, for a link on which each byte counts.
+    pub terse: bool,
     /// The bytes of memory for responses that can be revalidated.
     pub cache: Option<u64>,
 }
@@ -93,6 +95,7 @@ impl Default for Settings {
             follow_redirects: true,
             authentication: None,
             cookies: false,
+            terse: false,
             cache: None,
         }
     }
@@ -142,6 +145,7 @@ impl Client {
             .max_redirects(0)
             .allow_non_standard_methods(true)
             .user_agent("")
+            .accept(if settings.terse { "" } else { "*/*" })
             .max_idle_age(settings.idle_timeout)
             .max_idle_connections(settings.idle_connections)
             .max_idle_connections_per_host(settings.idle_connections)
@@ -180,7 +184,8 @@ impl Client {
                 request.gzip = false;
             }
         }
-        let decode = request.method != Method::HEAD
+        let decode = !self.settings.terse
+            && request.method != Method::HEAD
             && ["Accept-Encoding", "Range"].iter().all(|name| request.headers.get(name).is_none());
         if decode {
             request.headers.add("Accept-Encoding", "gzip");

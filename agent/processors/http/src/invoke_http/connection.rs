@@ -134,6 +134,7 @@ impl ConnectionProperties {
             follow_redirects: self.response_redirects_enabled,
             authentication: login.map(scheme),
             cookies: self.response_cookie_strategy == Cookies::AcceptAll,
+            terse: false,
             cache: self.response_cache_enabled.then_some(self.response_cache_size.0),
         })
     }
