@@ -89,7 +89,9 @@ impl Session {
     fn start_or_stop(&mut self, operation: &Operation, stops: bool) -> Result<Answer, String> {
         let named = match &*operation.operand.to_ascii_lowercase() {
             _ if !matches!(&*operation.operation, "START" | "STOP") => None,
-            "flow" | "flowcontroller" | "" => None,
+            "flow" | "flowcontroller" => None,
+            // Older versions of NiFi's classes leave out an operand that they lack.
+            "" => operation.text("processorId"),
             "c2" => return Err("the agent is not ended from afar, since nothing could start it again".to_owned()),
             "processor" => Some(operation.text("processorId").ok_or("the operation has no `processorId`")?),
             _ => Some(operation.operand.clone()),
