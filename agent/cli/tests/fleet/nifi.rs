@@ -17,7 +17,8 @@ const JARS: &[&str] =
 fn assert_survives(sent: &Value, read: &Value, path: &str) {
     match (sent, read) {
         (Value::Object(members), Value::Object(others)) => {
-            for (name, member) in members {
+            // NiFi writes these from a subclass, and reads into a class without them.
+            for (name, member) in members.iter().filter(|(name, _)| *name != "supportedOperations") {
                 let other = others.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
                 assert_survives(member, other.map_or(&Value::Null, |(_, other)| other), &format!("{path}.{name}"));
             }
