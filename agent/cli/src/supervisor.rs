@@ -15,6 +15,7 @@ use weir_store::Disk;
 
 use crate::admin::server::Server;
 use crate::flow_file::FlowFile;
+use crate::metrics::Metrics;
 use crate::systemd;
 
 pub struct Signals {
@@ -35,6 +36,7 @@ pub struct Supervisor<'a> {
     pub data_dir: &'a Path,
     pub disk: Arc<dyn Disk>,
     pub flow: &'a FlowFile,
+    pub metrics: &'a Metrics,
     pub fleet: Option<Fleet>,
     pub until_idle: bool,
 }
@@ -75,6 +77,7 @@ impl Supervisor<'_> {
         // Moving data matters more than answering questions about it.
         let server = Server::start(self.data_dir, agent.monitor())
             .inspect_err(|error| log::warn!("`weir status` cannot reach this agent: no socket in {data_dir}: {error}"));
+        self.metrics.watch(agent.monitor())?;
         if let Some(fleet) = &mut self.fleet {
             fleet.watch(agent.monitor());
         }

@@ -80,8 +80,14 @@ impl Run {
                 (self.lock()?, None, plan)
             }
         };
-        let supervisor =
-            Supervisor { data_dir: &self.data_dir.path, disk, flow: &self.flow, fleet, until_idle: self.until_idle };
+        let supervisor = Supervisor {
+            data_dir: &self.data_dir.path,
+            disk,
+            flow: &self.flow,
+            metrics: &self.metrics,
+            fleet,
+            until_idle: self.until_idle,
+        };
         let status = supervisor.run(plan, signals).await?;
         log::info!("stopped: {}", summary(&status.ledger));
         Ok(())

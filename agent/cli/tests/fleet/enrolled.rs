@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use weir_c2::{Asset, DEFAULT_HOLD, Operation, Release, SigningKey, Token, routes, sha256};
-use weir_rig::{Signal, wait_until};
+use weir_rig::{Process, Signal, wait_until};
 
 use crate::server::{Server, gunzip};
 use crate::{Device, TAIL, assert_report, assert_state, copying, release};
@@ -183,4 +183,23 @@ fn an_idle_device_sleeps_and_costs_under_five_megabytes_a_month() {
     let month = idle * MONTH / DEFAULT_HOLD as usize + full * 4 * 31;
     println!("{idle} bytes for an idle heartbeat, {full} for a new connection, {month} a month");
     assert!(month < 5_000_000);
+}
+
+/// The pages of code are left out, since they depend on how the binary was built.
+#[test]
+fn the_client_adds_under_half_a_mebibyte_of_data_to_an_idle_agent() {
+    let ((managed, server, with_client), alone) = (Device::in_fleet(), Device::new());
+    server.ask("1", json!(Operation::new("1", "DESCRIBE", "manifest")));
+    server.push(&release(1, 1, &copying("out")));
+    alone.append("flow.yml", &copying("out"));
+    let without = alone.run(&["flow.yml"]);
+    [&managed, &alone].iter().for_each(|device| device.passes("line", "out"));
+    let kibibytes = |agent: &Process| -> i64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", agent.id())).unwrap();
+        status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    // Both give their buffers back after three idle seconds.
+    std::thread::sleep(Duration::from_secs(5));
+    println!("{} KiB with the client, {} without", kibibytes(&with_client), kibibytes(&without));
+    wait_until("the difference is small", || kibibytes(&with_client) - kibibytes(&without) < 512);
 }

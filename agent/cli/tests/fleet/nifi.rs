@@ -17,8 +17,10 @@ const JARS: &[&str] =
 fn assert_survives(sent: &Value, read: &Value, path: &str) {
     match (sent, read) {
         (Value::Object(members), Value::Object(others)) => {
-            // NiFi writes these from a subclass, and reads into a class without them.
-            for (name, member) in members.iter().filter(|(name, _)| *name != "supportedOperations") {
+            // NiFi reads the manifest into a class without operations, and gave processors a run status after 2.3.
+            let is_known =
+                |name: &str| name != "supportedOperations" && !(name == "runStatus" && path.ends_with("Statuses"));
+            for (name, member) in members.iter().filter(|(name, _)| is_known(name)) {
                 let other = others.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
                 assert_survives(member, other.map_or(&Value::Null, |(_, other)| other), &format!("{path}.{name}"));
             }
