@@ -73,7 +73,7 @@ pub struct Settings {
     pub follow_redirects: bool,
     pub authentication: Option<Authentication>,
     pub cookies: bool,
-    /// Send no `Accept` and no `Accept-Encoding` unasked, for a link on which each byte counts.
+    /// For a connection that mostly idles: small buffers, and no `Accept` or `Accept-Encoding` unasked.
     pub terse: bool,
     /// The bytes of memory for responses that can be revalidated.
     pub cache: Option<u64>,

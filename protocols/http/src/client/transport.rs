@@ -17,6 +17,7 @@ use super::{Cancel, Settings};
 
 const INPUT_SIZE: usize = 64 * 1024;
 const OUTPUT_SIZE: usize = 128 * 1024;
+const TERSE_SIZE: usize = 16 * 1024;
 /// Output is sent once the room behind it is less than this.
 const LEAST_ROOM: usize = 8 * 1024;
 /// A connection that was used this recently is taken on trust; if it was closed, the request is repeated.
@@ -84,7 +85,11 @@ impl Connector for Dialer {
         Ok(Some(Connection {
             wire,
             peer,
-            buffers: LazyBuffers::new(INPUT_SIZE, OUTPUT_SIZE),
+            buffers: if self.settings.terse {
+                LazyBuffers::new(TERSE_SIZE, TERSE_SIZE)
+            } else {
+                LazyBuffers::new(INPUT_SIZE, OUTPUT_SIZE)
+            },
             unsent: 0,
             sending: false,
             trace: self.trace.clone(),
@@ -187,7 +192,7 @@ impl Transport for Connection {
             respell(&mut self.buffers.output()[..amount], &trace.spellings);
         }
         self.unsent += amount;
-        if OUTPUT_SIZE - self.unsent < LEAST_ROOM {
+        if self.buffers.output().len() - self.unsent < LEAST_ROOM {
             self.send_output()?;
         }
         Ok(())
