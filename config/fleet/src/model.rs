@@ -251,11 +251,15 @@ pub struct Taken {
     pub offer: Offer,
     pub state: ReleaseState,
     pub reason: Option<String>,
-    /// When the release was first reported.
+    /// When the release was first reported, or its probation began anew after an outage.
     pub since: u64,
 }
 
 impl Taken {
+    pub fn is_waiting_out_an_outage(&self) -> bool {
+        self.state == ReleaseState::Probation && self.reason.is_some()
+    }
+
     pub fn has_failed(&self) -> bool {
         matches!(self.state, ReleaseState::Reverted | ReleaseState::Refused)
     }

@@ -9,11 +9,21 @@ use super::release;
 use crate::error::{Error, Result};
 use crate::flows::{self, render};
 use crate::http::{Call, Response, file};
+use crate::model::FlowVersion;
 use crate::server::Fleet;
 
-/// Waits for one of the places that bound the memory of large responses under way.
-pub async fn turn(fleet: &Fleet) -> Result<OwnedSemaphorePermit> {
-    let turn = tokio::time::timeout(Duration::from_secs(10), fleet.download_room.clone().acquire_owned()).await;
+/// What one of the places for downloads stands for.
+const PLACE_BYTES: usize = 64 << 10;
+
+/// Waits for room for a response that is made for one device from `flow`, or else for one that devices share.
+pub async fn turn(fleet: &Fleet, flow: Option<&FlowVersion>) -> Result<OwnedSemaphorePermit> {
+    let own_bytes = match flow {
+        Some(flow) => flows::bytes_of(fleet, flow).await?.len(),
+        None => 0,
+    };
+    let places = 1 + (own_bytes / PLACE_BYTES) as u32;
+    let turn =
+        tokio::time::timeout(Duration::from_secs(10), fleet.download_room.clone().acquire_many_owned(places)).await;
     turn.ok().and_then(|turn| turn.ok()).ok_or_else(|| Error::busy("many downloads at once", fastrand::u64(5..60)))
 }
 
@@ -43,7 +53,7 @@ pub async fn asset(call: Call) -> Result<Response> {
         fleet.store.catch_up().await?;
         is_own().then_some(()).ok_or_else(|| Error::missing("such asset in this device's flow"))?;
     }
-    let turn = turn(fleet).await?;
+    let turn = turn(fleet, None).await?;
     send("application/octet-stream", fleet.store.cached_blob(format!("asset/{sha256}")).await?, Some(turn))
 }
 
@@ -53,7 +63,7 @@ pub async fn flow(call: Call) -> Result<Response> {
     fleet.store.catch_up().await?;
     let due = release::due(fleet, &call.link, &call.actor, 1).await?.filter(|due| due.offer.flow_id() == call.path[0]);
     let due = due.ok_or_else(|| Error::missing("such flow for this device"))?;
-    let turn = turn(fleet).await?;
+    let turn = turn(fleet, Some(&due.flow)).await?;
     let mut values = due.values(fleet, false)?;
     values.extend(due.values(fleet, true)?);
     let text = render::for_minifi(&flows::text_of(fleet, &due.flow).await?, &values, &due.flow.assets)?;

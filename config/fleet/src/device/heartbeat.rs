@@ -144,7 +144,9 @@ fn note_release(state: &State, device: &str, standing: &mut Standing, pulse: &Pu
 
 impl Standing {
     pub fn take(&mut self, offer: Offer, state: ReleaseState, reason: Option<&str>) {
-        let since = self.taken.as_ref().filter(|taken| taken.offer == offer).map_or_else(now, |taken| taken.since);
+        let is_after_outage = |taken: &Taken| taken.is_waiting_out_an_outage() && reason.is_none();
+        let earlier = self.taken.as_ref().filter(|taken| taken.offer == offer && !is_after_outage(taken));
+        let since = earlier.map_or_else(now, |taken| taken.since);
         self.taken = Some(Taken { offer, state, reason: reason.map(|it| clipped(it, LONGEST_REASON)), since });
     }
 }
@@ -176,7 +178,7 @@ async fn direct(Held { fleet, link, device, hold, has, least }: &Held) -> Result
     if let Some(due) = release::due(fleet, link, device, *least).await?
         && *has != Some(due.offer.sequence)
     {
-        turn = Some(downloads::turn(fleet).await?);
+        turn = Some(downloads::turn(fleet, Some(&due.flow)).await?);
         let release = due.sign(fleet, device).await?;
         directions.release = is_due(format!("release {}", due.offer.sequence)).then_some(release);
         fleet.counters.releases.fetch_add(directions.release.is_some().into(), Relaxed);

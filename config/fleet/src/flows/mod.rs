@@ -18,9 +18,12 @@ use crate::store::State;
 /// Stands for any value that only the device knows.
 const UNKNOWN: &str = "unknown";
 
+pub async fn bytes_of(fleet: &Fleet, flow: &FlowVersion) -> Result<bytes::Bytes> {
+    fleet.store.cached_blob(format!("flow/{}", flow.sha256)).await
+}
+
 pub async fn text_of(fleet: &Fleet, flow: &FlowVersion) -> Result<String> {
-    let text = fleet.store.cached_blob(format!("flow/{}", flow.sha256)).await?;
-    String::from_utf8(text.to_vec()).map_err(Error::internal)
+    String::from_utf8(bytes_of(fleet, flow).await?.to_vec()).map_err(Error::internal)
 }
 
 /// The names in each `#{name}` or `#{'name'}`.

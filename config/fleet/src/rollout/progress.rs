@@ -50,7 +50,7 @@ pub fn members<'a>(state: &'a State, rollout: &'a Rollout) -> Vec<Member<'a>> {
             Some(taken) if taken.has_failed() => (Stage::Failed, taken.reason.as_deref()),
             Some(taken) if taken.state == ReleaseState::Good => (Stage::Healthy, None),
             Some(_) if !is_online => (Stage::Silent, None),
-            Some(taken) if taken.state == ReleaseState::Probation => (Stage::Probation, None),
+            Some(taken) if taken.state == ReleaseState::Probation => (Stage::Probation, taken.reason.as_deref()),
             Some(taken) => (Stage::Applying, taken.reason.as_deref()),
             None if taken.is_some_and(|it| it.offer.rollout > rollout.id && it.offer.class == rollout.class)
                 && !rollout.is_open() =>

@@ -59,10 +59,16 @@ pub fn next(rollout: &Rollout, members: &[Member], now: u64) -> Step {
     };
     // With every device offline, it is more likely the server that is cut off.
     let has_witness = members.iter().any(|member| member.stage == Stage::Healthy && member.online_since.is_some());
+    let is_late =
+        |since: u64| now > since.max(rollout.moved) + u64::from(rollout.probation) + u64::from(rollout.timeout);
+    // An outage of the destination is no fault of the flow, however long it lasts.
+    let is_stuck = |member: &&Member| {
+        let taken = member.standing.and_then(|it| it.taken.as_ref()).filter(|it| it.offer.rollout == rollout.id);
+        taken.map_or(is_late(0), |taken| !taken.is_waiting_out_an_outage() && is_late(taken.since))
+    };
+    let has_timed_out = if awaited.is_empty() { is_late(0) } else { awaited.iter().any(is_stuck) };
     match doubt {
-        Some(doubt) if now > rollout.moved + u64::from(rollout.probation) + u64::from(rollout.timeout) => {
-            Step::Halt(format!("wave {} timed out: {doubt}", rollout.wave + 1))
-        }
+        Some(doubt) if has_timed_out => Step::Halt(format!("wave {} timed out: {doubt}", rollout.wave + 1)),
         Some(doubt) => Step::Wait(doubt),
         None if wave.healthy == 0 || !has_witness => Step::Wait("no device that could prove the flow is online".into()),
         None => Step::Pass,
@@ -114,20 +120,24 @@ pub fn advance(state: &State, rollout: &mut Rollout, change: &mut Change, now: u
 mod tests {
     use super::*;
     use Stage::*;
+    use serde_json::json;
 
-    /// The step of wave `wave` of 10%, 30% and 100%, `age` seconds on. Devices are given by their wave and stage.
-    fn step(wave: usize, age: u64, devices: &[(usize, Stage, usize)]) -> String {
-        let rollout: Rollout = serde_json::from_value(serde_json::json!({
+    fn rollout(wave: usize) -> Rollout {
+        serde_json::from_value(json!({
             "id": 1, "class": "c", "version": 1, "labels": {}, "waves": [10, 30, 100], "probation": 10, "timeout": 90,
             "max_failures": 0, "state": "running", "wave": wave, "picked": {}, "excused": [], "author": "",
             "created": 0, "moved": 0,
         }))
-        .unwrap();
+        .unwrap()
+    }
+
+    /// The step of wave `wave` of 10%, 30% and 100%, `age` seconds on. Devices are given by their wave and stage.
+    fn step(wave: usize, age: u64, devices: &[(usize, Stage, usize)]) -> String {
         let members = devices.iter().flat_map(|&(wave, stage, count)| {
             let online_since = (!matches!(stage, Offline | Silent)).then_some(0);
             (0..count).map(move |_| Member { id: "d", wave, stage, reason: None, online_since, standing: None })
         });
-        match next(&rollout, &members.collect::<Vec<_>>(), age) {
+        match next(&rollout(wave), &members.collect::<Vec<_>>(), age) {
             Step::Wait(_) => "wait".to_owned(),
             Step::Pick(devices) => format!("pick {}", devices.len()),
             Step::Pass => "pass".to_owned(),
@@ -144,6 +154,21 @@ mod tests {
         assert_eq!(step(1, 0, &[(0, Failed, 1), (0, Healthy, 1), (1, Healthy, 4), (2, Waiting, 14)]), "halt");
         assert_eq!(step(0, 9999, &[(0, Offline, 2), (0, Unfit, 18)]), "wait");
         assert_eq!(step(1, 0, &[(0, Healthy, 2), (1, Offline, 18)]), "wait");
+    }
+
+    #[test]
+    fn an_outage_never_times_out() {
+        let standing = |reason: Option<&str>, since: u64| -> crate::model::Standing {
+            let offer =
+                json!({ "sequence": 1, "rollout": 1, "class": "c", "version": 1, "stamp": "", "probation": 10 });
+            let taken = json!({ "offer": offer, "state": "probation", "reason": reason, "since": since });
+            serde_json::from_value(json!({ "taken": taken })).unwrap()
+        };
+        for (reason, since, halts) in [(Some("it is down"), 0, false), (None, 9990, false), (None, 0, true)] {
+            let standing = Some(&standing(reason, since));
+            let member = Member { id: "d", wave: 0, stage: Probation, reason, online_since: Some(0), standing };
+            assert_eq!(matches!(next(&rollout(0), &[member], 9999), Step::Halt(_)), halts);
+        }
     }
 
     #[test]
