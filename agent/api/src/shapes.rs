@@ -110,7 +110,7 @@ pub trait Worker: 'static {
 
 /// Runs blocking work beside the actors. A panic in it is a panic of the calling processor.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+    match tokio::task::spawn_blocking(weir_meter::carry(work)).await.map_err(|error| error.try_into_panic()) {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and will drop this future.

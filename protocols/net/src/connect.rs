@@ -1,15 +1,27 @@
 //! Outgoing connections.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use rustls::pki_types::ServerName;
 use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
+use weir_meter::Meter;
 
 use crate::stream::tune;
-use crate::{Proxy, Stream, Tls, explain};
+use crate::{Metered, Proxy, Stream, Tls, explain};
+
+/// By default the kernel takes megabytes at once. On a slow link an alarm would wait behind them, and the wait for an
+/// answer would start, and end, long before the request had left.
+const MOST_UNSENT: u32 = 64 * 1024;
+/// What a meter is charged for traffic that no socket sees, in empty packets: the questions and answers of a name
+/// look-up, an attempt to connect, and the rest of a connection's opening and its closing.
+const LOOKUP_PACKETS: u64 = 6;
+const ATTEMPT_PACKETS: u64 = 2;
+const CONNECTION_PACKETS: u64 = 5;
+/// The same for the talk with a proxy, whose answer is read a byte at a time.
+const TUNNEL_PACKETS: u64 = 10;
 
 /// Connects to `host`: a name or an address, with or without IPv6's brackets.
 ///
@@ -34,7 +46,7 @@ pub async fn connect_from(
     timeout: Duration,
 ) -> io::Result<Stream> {
     attempt(host, port, proxy, timeout, async {
-        let socket = open(interface, host, port, proxy, timeout).await?;
+        let socket = Metered::new(open(interface, host, port, proxy, timeout).await?);
         let Some(tls) = tls else { return Ok(Stream::plain(socket)) };
         let secured = TlsConnector::from(tls.client_config()?).connect(server_name(host)?, socket).await;
         Ok(Stream::secured(secured.map_err(explain)?.into()))
@@ -90,6 +102,7 @@ async fn open(
 ) -> io::Result<TcpStream> {
     let Some(proxy) = proxy else { return dial(interface, host, port, timeout).await };
     let mut socket = dial(interface, &proxy.host, proxy.port, timeout).await?;
+    charge(TUNNEL_PACKETS).await;
     proxy.tunnel(&mut socket, bare(host), port).await?;
     Ok(socket)
 }
@@ -98,15 +111,30 @@ async fn open(
 /// mobile link) leaves time for the next.
 async fn dial(interface: Option<&str>, host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
     let addresses: Vec<SocketAddr> = lookup_host((bare(host), port)).await?.collect();
+    if bare(host).parse::<IpAddr>().is_err() {
+        charge(LOOKUP_PACKETS).await;
+    }
     let share = timeout / addresses.len().clamp(1, 3) as u32;
     let mut failure = io::Error::new(io::ErrorKind::NotFound, "the name has no address");
     for address in addresses {
+        charge(ATTEMPT_PACKETS).await;
         match within(share, reach(interface, address)).await {
-            Ok(socket) => return tune(&socket).map(|()| socket),
+            Ok(socket) => {
+                charge(CONNECTION_PACKETS).await;
+                // Only an aid, which not every kernel has.
+                let _ = socket2::SockRef::from(&socket).set_tcp_notsent_lowat(MOST_UNSENT);
+                return tune(&socket).map(|()| socket);
+            }
             Err(error) => failure = error,
         }
     }
     Err(failure)
+}
+
+async fn charge(packets: u64) {
+    if let Some(turn) = Meter::current().and_then(|meter| meter.packets(packets)) {
+        tokio::time::sleep_until(turn.into()).await;
+    }
 }
 
 async fn reach(interface: Option<&str>, address: SocketAddr) -> io::Result<TcpStream> {

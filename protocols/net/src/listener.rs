@@ -11,7 +11,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::connect::within;
 use crate::stream::tune;
-use crate::{Stream, explain};
+use crate::{Metered, Stream, explain};
 
 const BACKLOG: u32 = 1024;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -91,9 +91,10 @@ impl Incoming {
     /// delays nobody else.
     pub async fn establish(self) -> io::Result<Stream> {
         tune(&self.socket)?;
-        let Some(config) = self.tls else { return Ok(Stream::plain(self.socket)) };
+        let socket = Metered::new(self.socket);
+        let Some(config) = self.tls else { return Ok(Stream::plain(socket)) };
         // Boxed, so that the task of a plain connection does not carry room for a handshake.
-        let handshake = Box::pin(TlsAcceptor::from(config).accept(self.socket));
+        let handshake = Box::pin(TlsAcceptor::from(config).accept(socket));
         Ok(Stream::secured(within(self.handshake_timeout, handshake).await.map_err(explain)?.into()))
     }
 }

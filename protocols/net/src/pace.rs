@@ -25,7 +25,7 @@ use tokio::{
     time::{Instant, Sleep, sleep},
 };
 
-use crate::Stream;
+use crate::{Metered, Stream};
 
 /// The pause between reads. The runtime's timer adds up to a millisecond.
 const PAUSE: Duration = Duration::from_millis(2);
@@ -69,9 +69,9 @@ enum Socket {
 
 impl Paced {
     /// Takes over the socket of a stream without TLS. TLS may be laid on top afterwards.
-    pub fn take_over(stream: Stream, pacing: Pacing) -> io::Result<Self> {
+    pub fn take_over(stream: Stream, pacing: Pacing) -> io::Result<Metered<Self>> {
         let socket = stream.socket().as_fd().try_clone_to_owned()?;
-        Ok(Self {
+        Ok(Metered::new(Self {
             socket: Some(Socket::Watched(TcpStream::from_std(socket.into())?)),
             pacing,
             pause: Box::pin(sleep(Duration::ZERO)),
@@ -80,7 +80,7 @@ impl Paced {
             streak: 0,
             emptied_at: Instant::now(),
             write_blocked: false,
-        })
+        }))
     }
 
     /// The socket, back in the reactor.
@@ -192,7 +192,8 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let peer = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
         peer.set_nodelay(true).unwrap();
-        (Paced::take_over(Stream::plain(listener.accept().await.unwrap().0), pacing).unwrap(), peer)
+        let stream = Stream::plain(Metered::new(listener.accept().await.unwrap().0));
+        (Paced::take_over(stream, pacing).unwrap().into_inner(), peer)
     }
 
     /// Passes single bytes until the socket has left the reactor, and says whether it did.

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsStream;
 
-use crate::{explain, keys};
+use crate::{Metered, explain, keys};
 
 /// A connection. With TLS, what is written may wait in a buffer until it is flushed.
 #[derive(Debug)]
@@ -18,8 +18,8 @@ pub struct Stream(Layer);
 
 #[derive(Debug)]
 enum Layer {
-    Plain(TcpStream),
-    Secured(Box<TlsStream<TcpStream>>),
+    Plain(Metered<TcpStream>),
+    Secured(Box<TlsStream<Metered<TcpStream>>>),
 }
 
 /// The distinguished names in a peer's certificate, written as in RFC 4514: `CN=gateway,O=Example`.
@@ -39,19 +39,19 @@ impl PeerNames {
 }
 
 impl Stream {
-    pub(crate) fn plain(socket: TcpStream) -> Self {
+    pub(crate) fn plain(socket: Metered<TcpStream>) -> Self {
         Self(Layer::Plain(socket))
     }
 
-    pub(crate) fn secured(stream: TlsStream<TcpStream>) -> Self {
+    pub(crate) fn secured(stream: TlsStream<Metered<TcpStream>>) -> Self {
         Self(Layer::Secured(Box::new(stream)))
     }
 
     /// The socket underneath, for its addresses and options.
     pub fn socket(&self) -> &TcpStream {
         match &self.0 {
-            Layer::Plain(socket) => socket,
-            Layer::Secured(stream) => stream.get_ref().0,
+            Layer::Plain(socket) => socket.get_ref(),
+            Layer::Secured(stream) => stream.get_ref().0.get_ref(),
         }
     }
 

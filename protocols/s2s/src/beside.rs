@@ -23,7 +23,8 @@ impl Waiter {
 pub async fn beside<T: Send + 'static>(work: impl FnOnce(Waiter) -> T + Send + 'static) -> T {
     let waiter = Waiter { runtime: Handle::current(), abandoned: CancellationToken::new() };
     let _guard = waiter.abandoned.clone().drop_guard();
-    match tokio::task::spawn_blocking(|| work(waiter)).await.map_err(|error| error.try_into_panic()) {
+    match tokio::task::spawn_blocking(weir_meter::carry(|| work(waiter))).await.map_err(|error| error.try_into_panic())
+    {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and will drop this future.

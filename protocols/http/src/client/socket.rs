@@ -8,15 +8,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::net::RecvFlags;
+use weir_meter::Meter;
 
 use super::Settings;
 use crate::patience::Patience;
 
 /// The longest that one system call blocks at first, so that time-outs cost nothing while bytes flow.
 const TICK: Duration = Duration::from_millis(500);
-/// By default the kernel takes megabytes at once. On a slow link the wait for the answer would then start, and end,
-/// long before the request had left.
-const MOST_UNSENT: u32 = 64 * 1024;
 /// The bytes a second at which the end of a request is assumed to leave the kernel.
 const SLOW_LINK: u32 = 8 * 1024;
 
@@ -67,8 +65,6 @@ impl Socket {
         let tick = TICK.min(settings.read_timeout).min(settings.write_timeout).max(Duration::from_millis(1));
         stream.set_read_timeout(Some(tick))?;
         stream.set_write_timeout(Some(tick))?;
-        // Only an aid to the time-outs, which not every kernel has.
-        let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT);
         let stream = Arc::new(stream);
         cancel.watch(&stream);
         Ok(Self { stream, tick, patience: Patience::new(settings.connect_timeout), settings, cancel, sent: 0 })
@@ -90,7 +86,7 @@ impl Socket {
         peeked.is_err_and(|error| error == rustix::io::Errno::AGAIN)
     }
 
-    /// Moves up to `wanted` bytes with `call`, no faster than `rate` bytes a second.
+    /// Moves up to `wanted` bytes with `call`, no faster than `rate` bytes a second or than the meter allows.
     fn transfer(
         &mut self,
         act: &str,
@@ -99,6 +95,9 @@ impl Socket {
         mut call: impl FnMut(&TcpStream, usize) -> io::Result<usize>,
     ) -> io::Result<usize> {
         let portion = rate.map_or(wanted, |rate| (rate / 10).max(1).min(wanted as u64) as usize);
+        // Asked each time, since processors may share a connection.
+        let meter = Meter::current();
+        let portion = meter.as_ref().map_or(portion, |meter| meter.portion(portion));
         while !self.patience.left().is_zero() {
             self.cancel.check()?;
             let start = Instant::now();
@@ -108,10 +107,17 @@ impl Socket {
                 self.cancel.check()?;
             }
             self.patience.record(waited, *outcome.as_ref().unwrap_or(&0));
+            if let (Some(meter), Ok(moved)) = (&meter, &outcome)
+                && let Some(turn) = meter.transferred(*moved)
+            {
+                std::thread::sleep(turn.saturating_duration_since(Instant::now()));
+            }
             match (outcome, rate) {
                 (Err(error), _) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
                 (Ok(moved), Some(rate)) => {
-                    std::thread::sleep(Duration::from_secs_f64(moved as f64 / rate as f64).saturating_sub(waited));
+                    std::thread::sleep(
+                        Duration::from_secs_f64(moved as f64 / rate as f64).saturating_sub(start.elapsed()),
+                    );
                     return Ok(moved);
                 }
                 (outcome, _) => return outcome,
