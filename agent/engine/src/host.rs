@@ -1,5 +1,7 @@
 //! The engine as one task of one processor sees it.
 
+mod sending;
+
 use std::future::pending;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -23,6 +23,7 @@ mod reload;
 pub mod status;
 mod stored;
 pub mod tap;
+mod usage;
 
 pub use actor::is_supervised;
 pub use agent::{Agent, Monitor, block_on};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use weir_api::host::Blueprint;
 use weir_api::{AnyService, Role, Route};
-pub use weir_flow::{Prioritizer, Priority};
+pub use weir_flow::{Link, Order, Prioritizer, Priority};
 
 use crate::cron::Cron;
 
@@ -15,6 +15,8 @@ pub struct Plan {
     pub settings: Settings,
     pub nodes: Vec<Node>,
     pub connections: Vec<Connection>,
+    /// Their sinks are indices into `nodes`.
+    pub links: Vec<Link>,
     /// Each with a digest like that of a [`Node`].
     pub services: Vec<(u64, AnyService)>,
     /// The values that must not be shown.
@@ -102,6 +104,7 @@ pub struct Connection {
     /// An index into [`Plan::nodes`].
     pub destination: usize,
     pub priority: Priority,
+    pub order: Order,
     pub max_count: Option<u64>,
     pub max_bytes: Option<u64>,
     pub expiration: Option<Duration>,

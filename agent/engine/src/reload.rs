@@ -20,12 +20,18 @@ impl Plan {
         })
     }
 
+    /// The name of the link that a node sends over.
+    pub fn link_of(&self, node: usize) -> Option<&str> {
+        self.links.iter().find(|link| link.sinks.contains(&node)).map(|link| &*link.name)
+    }
+
     /// For each node, the node of `old` that can go on as it. `has_items` is asked about queues by id.
     pub(crate) fn unchanged(&self, old: &Self, has_items: impl Fn(&str) -> bool) -> Vec<Option<usize>> {
         let find = |(index, node): (usize, &Node)| {
             let before = old.nodes.iter().position(|other| other.blueprint.id == node.blueprint.id)?;
             let is_same = self.settings.threads == old.settings.threads
                 && runs_alike(node, &old.nodes[before])
+                && self.link_of(index) == old.link_of(before)
                 && self.inputs(index, &has_items) == old.inputs(before, &has_items)
                 && self.outputs(index) == old.outputs(before);
             is_same.then_some(before)

@@ -19,6 +19,7 @@ pub struct Status {
     pub queues: Vec<QueueStatus>,
     /// Empty for a stopped agent.
     pub processors: Vec<ProcessorStatus>,
+    pub links: Vec<LinkStatus>,
     /// The most recent ones, oldest first.
     pub faults: Vec<Fault>,
     pub store: StoreStatus,
@@ -112,10 +113,25 @@ pub struct ProcessorStatus {
     pub taken_bytes: u64,
     pub sent_bytes: u64,
     pub restarts: u64,
-    /// Why it may not run, if it is held back by a full store or queue.
+    /// Why it may not run, if it is held back by a full store or queue, or by its link.
     pub held: Option<String>,
     /// Why it is backing off, if it is.
     pub fault: Option<String>,
+}
+
+/// Bytes are those on the wire, in both directions. A stopped agent has the counts as of its last bytes, and no limits.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LinkStatus {
+    pub name: String,
+    pub today_bytes: u64,
+    pub month_bytes: u64,
+    pub total_bytes: u64,
+    pub daily_budget: Option<u64>,
+    pub monthly_budget: Option<u64>,
+    pub bytes_per_second: Option<u64>,
+    /// Why its sinks may send from high lanes at most.
+    pub held: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

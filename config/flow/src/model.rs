@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Dialect, Place};
+use crate::{Dialect, Link, Order, Place};
 
 /// Processors, the services they use and the connections between them.
 #[derive(Debug, Default)]
@@ -29,6 +29,7 @@ pub struct Flow {
     pub services: Vec<Component>,
     pub processors: Vec<Processor>,
     pub connections: Vec<Connection>,
+    pub links: Vec<Link>,
 }
 
 impl Flow {
@@ -254,6 +255,7 @@ pub struct Connection {
     /// An index into [`Flow::processors`]. Absent when the connection ends in a funnel or port that leads nowhere.
     pub to: Option<usize>,
     pub priority: Priority,
+    pub order: Order,
     pub expiration: Option<Located<Duration>>,
     pub prioritizers: Vec<Prioritizer>,
     /// Zero means no limit.

@@ -7,9 +7,9 @@ use crate::parameters::is_name_character;
 use crate::values::{Values, file_source, read_variable_files, report_faults};
 use crate::yaml::{Entry, Node, Shape};
 use crate::{
-    AgentSettings, Backoff, Component, Connection, Context, Dialect, Findings, Flow, Group, Kind, Located, Origin,
-    Output, Place, Prioritizer, Priority, Processor, Property, Retry, Schedule, Severity, Source, Value, advice,
-    parse_duration, parse_size,
+    AgentSettings, Backoff, Component, Connection, Context, Dialect, Findings, Flow, Group, Kind, Located, Order,
+    Origin, Output, Place, Prioritizer, Priority, Processor, Property, Retry, Schedule, Severity, Source, Value,
+    advice, parse_duration, parse_size,
 };
 
 /// The keys of a processor that are not properties.
@@ -62,6 +62,7 @@ pub fn read(root: &Node, flow: &mut Flow, context: Context, findings: &mut Findi
     for entry in processors {
         reader.processor(entry, &indexes);
     }
+    flow.links = crate::links::read(top.entries("links", findings), &flow.processors, findings);
     top.finish(Severity::Error, findings);
     report_faults(flow, findings);
     // An empty file is more often a failed copy than a wish to stop.
@@ -275,6 +276,10 @@ fn connection(node: &Node, place: Place, indexes: &HashMap<&str, usize>, finding
         connection.max_count = fields.value("max_count", count, findings);
         connection.max_size = fields.value("max_size", parse_size, findings);
         connection.prioritizers = fields.values("prioritizers", Prioritizer::parse, findings);
+        connection.order = fields.value("order", Order::parse, findings).unwrap_or_default();
+        if connection.order == Order::LiveFirst && !connection.prioritizers.is_empty() {
+            findings.error(Kind::InvalidValue, fields.place, "`order` and `prioritizers` both sort it; remove one");
+        }
         connection.drop_empty = fields.value("drop_empty", boolean, findings).unwrap_or(false);
         // An empty list is a queue that nothing feeds.
         let outputs = fields.take_even_blank("output").map(|entry| &entry.value);

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use weir_engine::status::{Fault, Ledger, ProcessorStatus, QueueKind, QueueStatus, Status};
+use weir_engine::status::{Fault, Ledger, LinkStatus, ProcessorStatus, QueueKind, QueueStatus, Status};
 
 use crate::admin::Request;
 use crate::admin::client::{Holder, ask_or_lock, require_directory};
@@ -56,6 +56,7 @@ fn describe(out: &mut dyn Write, status: &Status) -> io::Result<()> {
     text::table(out, overview)?;
     section(out, ["QUEUE", "ITEMS", "SIZE", ""], queues, queue_row)?;
     section(out, ["PROCESSOR", "TYPE", "IN", "OUT", "RESTARTS", "STATE"], processors, processor_row)?;
+    section(out, ["LINK", "TODAY", "THIS MONTH", "STATE"], &status.links, link_row)?;
     section(out, ["LAST FAULT", "COMPONENT", "COUNT", "MESSAGE"], faults, fault_row)
 }
 
@@ -88,6 +89,16 @@ pub fn state(processor: &ProcessorStatus) -> String {
         (None, Some(cause)) => format!("held: {cause}"),
         (None, None) => "ok".to_owned(),
     }
+}
+
+fn link_row(link: &LinkStatus) -> [String; 4] {
+    let used = |bytes, budget: Option<u64>| match budget {
+        Some(budget) => format!("{} of {}", size(bytes), size(budget)),
+        None => size(bytes),
+    };
+    let limited = link.bytes_per_second.map(|rate| format!("at most {}/s", size(rate)));
+    let state = link.held.as_ref().map(|cause| format!("held: {cause}")).or(limited).unwrap_or_default();
+    [link.name.clone(), used(link.today_bytes, link.daily_budget), used(link.month_bytes, link.monthly_budget), state]
 }
 
 fn fault_row(fault: &Fault) -> [String; 4] {

@@ -34,7 +34,7 @@ pub struct Staged {
 /// The case may run only if `findings` gains no error.
 pub fn stage(subject: &Subject, case: &Case, findings: &mut Findings) -> Staged {
     let settings = Settings { stop_timeout: Duration::ZERO, ..Settings::default() };
-    let plan = Plan { settings, ..subject.plan.clone() };
+    let plan = Plan { settings, links: Vec::new(), ..subject.plan.clone() };
     let mut director = Director { subject, plan, stage: Arc::default(), findings };
     director.hurry();
     director.replace(&case.replies);

@@ -6,6 +6,7 @@ mod convert;
 mod dialect;
 mod digests;
 mod disabled;
+mod links;
 mod nodes;
 mod redact;
 mod routes;
@@ -106,6 +107,9 @@ fn plan(
     }
     let components::Builder { digests, secrets, .. } = builder;
     let connections = wiring::connect(flow, dialect, &mut drafts, findings);
+    if findings.errors() == 0 {
+        links::check(flow, &drafts, findings);
+    }
     if findings.errors() > 0 {
         return None;
     }
@@ -117,5 +121,5 @@ fn plan(
         stop_timeout: flow.agent.stop_timeout.unwrap_or(defaults.stop_timeout),
     };
     let nodes = drafts.into_iter().map(|draft| draft.map(nodes::Draft::finish)).collect::<Option<_>>()?;
-    Some(Plan { settings, nodes, connections, services: digests.services, secrets })
+    Some(Plan { settings, nodes, connections, links: flow.links.clone(), services: digests.services, secrets })
 }

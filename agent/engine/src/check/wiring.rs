@@ -146,6 +146,7 @@ impl Wiring<'_> {
         }
         Connection {
             priority: connection.priority,
+            order: connection.order,
             max_count: limit(connection.max_count, CPP_MAX_COUNT),
             max_bytes: limit(connection.max_size, CPP_MAX_BYTES),
             expiration: expiration.map(|expiration| expiration.value),

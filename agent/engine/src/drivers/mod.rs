@@ -3,7 +3,9 @@
 
 pub mod backoff;
 mod batches;
+mod metering;
 mod pace;
+mod portion;
 mod sink;
 mod source;
 mod splitter;

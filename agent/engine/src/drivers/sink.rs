@@ -8,7 +8,9 @@ use weir_api::{Batch, Error, ErrorKind, Item, ItemId, Result};
 
 use super::backoff::Backoff;
 use super::batches::leaves_its_queue;
+use super::metering::Metering;
 use super::pace::Pace;
+use super::portion::Portion;
 use super::unless_stopping;
 use crate::host::TaskHost;
 
@@ -22,10 +24,14 @@ const REFUSALS_BEFORE_PROBE: u32 = 5;
 const WARY_FOR: Duration = Duration::from_secs(300);
 const DEEPEST_PROBE: usize = 1024;
 const PROBE_MEMORY: usize = 4 * 1024 * 1024;
+/// After fewer in a row, live items are still live.
+const SETBACKS_OF_AN_OUTAGE: u32 = 3;
+const PAUSE_BEFORE_ALARM: Duration = Duration::from_secs(1);
 
 struct Driver<'a> {
     sink: Box<dyn AnySink>,
     host: &'a TaskHost,
+    portion: Portion,
     /// The item that was refused last, and how often in a row.
     refused: (ItemId, u32),
     /// How many items the next probe skips. It grows, to get past a run of bad ones.
@@ -39,43 +45,77 @@ struct Driver<'a> {
 #[derive(Default)]
 struct Outcome {
     has_delivered: bool,
+    delivered_bytes: u64,
     has_verdict: bool,
     /// The first error that leaves items waiting, and the item that met it.
     setback: Option<(Option<Item>, Error)>,
 }
 
 pub async fn run(sink: Box<dyn AnySink>, host: &TaskHost) -> Result<()> {
-    let (mut pace, mut backoff) = (Pace::of(&host.wiring.node), Backoff::default());
-    let set_aside = heapless::HistoryBuf::new();
-    let mut driver = Driver { sink, host, refused: Default::default(), depth: 1, wary_until: None, set_aside };
-    while driver.idle_until(pace.start_with_input(host)).await {
-        let mut items = Vec::new();
-        host.take(pace.batch(driver.sink.batch_size()), &mut items);
-        if items.is_empty() {
-            continue;
-        }
-        let setback = match driver.attempt(items).await.setback {
-            Some((Some(item), error)) if error.kind() == ErrorKind::Refused => driver.examine(item, error).await,
-            other => other.map(|(_, error)| error),
-        };
-        host.return_undecided();
-        pace.end();
-        match setback {
-            Some(error) if error.kind() == ErrorKind::Fatal => return Err(error),
-            Some(error) if !host.stopping().is_cancelled() => {
-                host.stalled(&error);
-                driver.idle_until(tokio::time::sleep(backoff.after(host, &error))).await;
-            }
-            _ => {}
-        }
-    }
-    driver.sink.close().await;
-    Ok(())
+    let (metering, set_aside, portion) = (Metering::new(host), heapless::HistoryBuf::new(), Portion::default());
+    let driver = Driver { sink, host, portion, refused: Default::default(), depth: 1, wary_until: None, set_aside };
+    metering.around(driver.run(&metering)).await
 }
 
 impl Driver<'_> {
-    /// Keeps the link alive while waiting. Returns false if the agent is stopping.
-    async fn idle_until(&mut self, future: impl Future<Output = ()>) -> bool {
+    async fn run(mut self, metering: &Metering<'_>) -> Result<()> {
+        let host = self.host;
+        let (mut pace, mut backoff, mut setbacks) = (Pace::of(&host.wiring.node), Backoff::default(), 0);
+        loop {
+            let input = async {
+                tokio::select! {
+                    biased;
+                    () = pace.start_with_input(host) => true,
+                    () = metering.hang_up.notified() => false,
+                }
+            };
+            let Some(has_input) = self.idle_until(input).await else { break };
+            if !has_input {
+                self.sink.close().await;
+                continue;
+            }
+            let mut items = Vec::new();
+            host.take_portion(pace.batch(self.sink.batch_size()), |hurried| self.portion.bytes(hurried), &mut items);
+            if items.is_empty() {
+                continue;
+            }
+            let setback = match self.attempt(items).await.setback {
+                Some((Some(item), error)) if error.kind() == ErrorKind::Refused => self.examine(item, error).await,
+                other => other.map(|(_, error)| error),
+            };
+            metering.settle();
+            host.return_undecided();
+            pace.end();
+            setbacks = if setback.is_some() { SETBACKS_OF_AN_OUTAGE.min(setbacks + 1) } else { 0 };
+            match setback {
+                Some(error) if error.kind() == ErrorKind::Fatal => return Err(error),
+                Some(error) if !host.stopping().is_cancelled() => {
+                    if setbacks == SETBACKS_OF_AN_OUTAGE {
+                        host.fall_behind();
+                    }
+                    host.stalled(&error);
+                    self.back_off(backoff.after(host, &error), &error).await;
+                }
+                _ => {}
+            }
+        }
+        self.sink.close().await;
+        Ok(())
+    }
+
+    /// A new alarm ends the pause early, but not before the time that the flow or the destination asked for.
+    async fn back_off(&mut self, pause: Duration, error: &Error) {
+        let asked = self.host.wiring.node.yield_period.max(error.requested_wait()).unwrap_or_default();
+        let (alarm, least) = (self.host.next_alarm(), tokio::time::Instant::now() + asked.max(PAUSE_BEFORE_ALARM));
+        let hurried = async {
+            alarm.await;
+            tokio::time::sleep_until(least).await;
+        };
+        self.idle_until(tokio::time::timeout(pause, hurried)).await;
+    }
+
+    /// Keeps the link alive while waiting. Returns `None` if the agent is stopping.
+    async fn idle_until<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
         let idle = async {
             if let Err(error) = self.sink.idle().await {
                 self.host.report(&error.to_string());
@@ -86,14 +126,15 @@ impl Driver<'_> {
             tokio::select! {
                 // A link that has ended is noticed before it is used.
                 biased;
-                () = idle => {}
-                () = future => {}
+                never = idle => never,
+                result = future => result,
             }
         };
-        unless_stopping(self.host, either).await.is_some()
+        unless_stopping(self.host, either).await
     }
 
     async fn attempt(&mut self, items: Vec<Item>) -> Outcome {
+        let (bytes, start) = (items.iter().map(weight).sum(), Instant::now());
         let batch = Batch::new(items, self.host.stopping().clone());
         let mut verdicts = Verdicts { batch: &batch, host: self.host, outcome: Outcome::default() };
         let mut delivery = self.sink.deliver(&batch);
@@ -113,6 +154,10 @@ impl Driver<'_> {
             }
             Ok(()) if !outcome.has_verdict => outcome.setback = Some((None, Error::unavailable("nothing was sent"))),
             _ => {}
+        }
+        match outcome.setback {
+            None => self.portion.delivered(outcome.delivered_bytes, start.elapsed()),
+            Some(_) => self.portion.failed(bytes, start.elapsed()),
         }
         outcome
     }
@@ -172,6 +217,11 @@ impl Driver<'_> {
     }
 }
 
+/// About what an item takes on the wire.
+fn weight(item: &Item) -> u64 {
+    item.len().max(item.footprint() as u64)
+}
+
 /// Commits a batch's verdicts, and does so once more when dropped: neither a panic nor the stop deadline makes
 /// the sink repeat what it has delivered.
 struct Verdicts<'a> {
@@ -196,7 +246,10 @@ impl Verdicts<'_> {
             }
         }
         self.outcome.has_verdict = true;
-        if steps.iter().any(|step| matches!(step, Step::Deliver(..))) {
+        let delivered =
+            steps.iter().filter_map(|step| if let Step::Deliver(item, _) = step { Some(item) } else { None });
+        if let Some(bytes) = delivered.map(weight).reduce(|one, other| one + other) {
+            self.outcome.delivered_bytes += bytes;
             self.outcome.has_delivered = true;
             self.host.worked();
         }

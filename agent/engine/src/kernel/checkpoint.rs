@@ -140,6 +140,6 @@ impl Kernel {
     /// Whether nothing is taking items from a queue.
     pub(super) fn is_stalled(&self, queue: usize) -> bool {
         let queue = &self.queues[queue];
-        queue.kind != QueueKind::Connection || self.nodes[queue.spec.destination].fault.is_some()
+        queue.kind != QueueKind::Connection || queue.is_shut || self.nodes[queue.spec.destination].fault.is_some()
     }
 }

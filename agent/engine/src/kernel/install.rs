@@ -49,6 +49,7 @@ impl Kernel {
             node.seat.move_to(index);
             self.nodes.push(node);
         }
+        self.install_links(plan);
         self.space.configure(&plan.settings, self.nodes.iter().any(|node| node.wiring.reaches_high_lane));
         self.record_layout(plan, now);
         self.size_lineage();

@@ -8,6 +8,7 @@ mod commit;
 mod install;
 mod leases;
 pub mod lineage;
+mod links;
 mod operator;
 mod pressure;
 mod queue;
@@ -56,6 +57,7 @@ pub struct Kernel {
     nodes: Vec<NodeState>,
     /// Counts the plans installed.
     pub generation: u64,
+    links: links::Links,
     meta: Meta,
     state: BTreeMap<String, Vec<u8>>,
     changed_state: BTreeSet<String>,
@@ -106,6 +108,10 @@ pub struct NodeState {
     hunt: Option<take::Hunt>,
     /// Rotates the inputs, so that none is starved.
     turn: usize,
+    /// Whether its last batch began with a high lane.
+    served_high_lane: bool,
+    /// The name of the link that it sends over.
+    link: Option<String>,
     has_dead_letters: bool,
     taken: u64,
     sent: u64,
@@ -131,6 +137,7 @@ impl Kernel {
             queues,
             nodes: Vec::new(),
             generation: 0,
+            links: BTreeMap::new(),
             changed_since: stored_meta.is_none().then_some(0),
             started: stored_meta.as_ref().map_or(0, |meta| meta.running_time),
             meta: stored_meta.unwrap_or_else(Meta::fresh),
@@ -254,6 +261,8 @@ impl NodeState {
             paused_until: 0,
             hunt: None,
             turn: 0,
+            served_high_lane: false,
+            link: None,
             has_dead_letters: false,
             taken: 0,
             sent: 0,

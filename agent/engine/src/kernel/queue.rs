@@ -9,6 +9,8 @@
 //!
 //! A checkpoint renumbers the items past `cut` without gaps, so those that came and went leave no trace.
 
+mod live;
+
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -83,6 +85,13 @@ pub struct Queue {
     synced: u64,
     cut: u64,
     next: u64,
+    /// Items from here on go before the others.
+    live_from: u64,
+    /// Stored items from here on may be in memory only because they were live.
+    kept_from: u64,
+    live_turns: usize,
+    /// Its sink's link does not let it send.
+    pub is_shut: bool,
     /// All items, leased ones included.
     pub items: u64,
     pub bytes: u64,
@@ -110,6 +119,10 @@ impl Queue {
             synced: 0,
             cut: 0,
             next: 0,
+            live_from: live::NEVER,
+            kept_from: live::NEVER,
+            live_turns: 0,
+            is_shut: false,
             items: 0,
             bytes: 0,
             items_in: 0,
@@ -129,7 +142,11 @@ impl Queue {
     }
 
     pub fn configure(&mut self, spec: Connection, kind: QueueKind) {
+        let is_reordered = self.spec.order != spec.order;
         (self.spec, self.kind, self.is_sorted) = (spec, kind, false);
+        if std::mem::take(&mut self.is_shut) || is_reordered {
+            self.fall_behind();
+        }
     }
 
     #[inline]
@@ -167,20 +184,26 @@ impl Queue {
         if !self.is_sorted {
             self.sort();
         }
+        self.limit_gaps();
         lost
     }
 
     /// Whether [`lease`](Self::lease) would give an item. Valid after [`refresh`](Self::refresh).
     #[inline]
     pub fn is_ready(&self) -> bool {
-        self.waiting.front().is_some_and(|slot| slot.position < self.first_on_disk())
+        self.has_head() || self.has_live()
     }
 
     /// Leases items in order for as long as `take` wants more.
     #[inline]
     pub fn lease(&mut self, mut take: impl FnMut(Slot) -> bool) {
-        let first_on_disk = self.first_on_disk();
-        while let Some(slot) = self.waiting.pop_front_if(|slot| slot.position < first_on_disk) {
+        let (first_on_disk, live) = (self.first_on_disk(), self.live_turn());
+        // The live items are the last of the window, and its front is touched only once they are gone.
+        let next = |waiting: &mut VecDeque<Slot>| {
+            live.and_then(|live| waiting.remove(live))
+                .or_else(|| waiting.pop_front_if(|it| it.position < first_on_disk))
+        };
+        while let Some(slot) = next(&mut self.waiting) {
             self.leased_items += 1;
             self.leased_bytes += slot.size;
             if slot.position >= self.synced {
@@ -275,6 +298,7 @@ impl Queue {
         let all = leased.into_iter().chain(&mut self.waiting).chain(hidden);
         let mut added: Vec<&mut Slot> = all.filter(|slot| slot.position >= first).collect();
         added.sort_by_key(|slot| slot.position);
+        self.live_from = live::renumbered(self.live_from, first, &added);
         // Sized at once, since growing by steps leaves holes in the heap.
         let bodies: usize = added.iter().map(|slot| slot.item().bytes().map_or(0, <[u8]>::len)).sum();
         let heads = added.iter().map(|slot| slot.item().stored_attributes().encoded_size() + 1).sum();
@@ -319,6 +343,8 @@ impl Queue {
         if !written.is_empty() {
             self.waiting.make_contiguous().sort_by_key(|slot| slot.position);
             self.is_sorted = self.spec.prioritizers.is_empty();
+            self.limit_live_memory();
+            let kept_from = std::mem::replace(&mut self.kept_from, self.live_from).min(written.start);
             let (first_on_disk, mut room) = (self.first_on_disk(), self.head_memory());
             self.waiting.retain_mut(|slot| {
                 let is_head = room > 0 && slot.position < first_on_disk;
@@ -326,12 +352,12 @@ impl Queue {
                 if written.contains(&slot.position) {
                     slot.make_safe(safety);
                     self.unsynced_waiting -= slot.footprint;
-                    if !is_head {
-                        append(&mut evicted, slot.position..slot.position + 1);
-                        return false;
-                    }
                 }
-                true
+                let leaves = !is_head && (kept_from..written.end.min(self.live_from)).contains(&slot.position);
+                if leaves {
+                    append(&mut evicted, slot.position..slot.position + 1);
+                }
+                !leaves
             });
             self.on_disk.extend(evicted);
         }
@@ -352,6 +378,11 @@ impl Queue {
             QueueKind::Connection => SORTED_HEAD_MEMORY,
             QueueKind::Parked | QueueKind::DeadLetter => 0,
         }
+    }
+
+    #[inline]
+    fn has_head(&self) -> bool {
+        self.waiting.front().is_some_and(|slot| slot.position < self.first_on_disk())
     }
 
     #[inline]

@@ -24,7 +24,7 @@ impl Kernel {
             taken_bytes: node.taken_bytes,
             sent_bytes: node.sent_bytes,
             restarts: node.restarts,
-            held: self.held(index),
+            held: self.held(index).or_else(|| self.link_hold(index, now)),
             fault: node.fault.clone(),
         });
         Status {
@@ -35,6 +35,7 @@ impl Kernel {
             failed: self.failed,
             queues: queues.collect(),
             processors: processors.collect(),
+            links: self.link_statuses(now),
             faults: self.faults.recent(),
             store: StoreStatus {
                 used_bytes: self.space.used,

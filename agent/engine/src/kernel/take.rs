@@ -10,6 +10,7 @@ use super::lineage::{Act, Fate, Scene};
 use super::queue::Reading;
 use super::{Kernel, TaskId};
 use crate::clock::{self, Millis};
+use crate::plan::Priority;
 use crate::stored;
 
 /// A lease is memory that no checkpoint can free.
@@ -40,19 +41,28 @@ pub enum Recalled {
 }
 
 impl Kernel {
-    /// `Err` gives the time at which a penalty or pause ends, if there is one.
+    /// `Err` gives the time at which a penalty or pause ends or a link may open, if there is one.
     pub fn poll_input(&mut self, node: usize, now: Millis) -> Result<(), Option<Millis>> {
         let wiring = Arc::clone(&self.nodes[node].wiring);
+        self.apply_link(node, now);
         wiring.inputs.iter().for_each(|&queue| self.refresh(queue, now));
         let inputs = || wiring.inputs.iter().map(|&queue| &self.queues[queue]);
         match self.nodes[node].paused_until {
             until if until > now => Err(Some(until)),
-            _ if inputs().any(|queue| queue.is_ready()) => Ok(()),
-            _ => Err(inputs().filter_map(|queue| queue.next_penalty_end()).min()),
+            _ if inputs().any(|queue| !queue.is_shut && queue.is_ready()) => Ok(()),
+            _ => {
+                Err(inputs().filter_map(|queue| queue.next_penalty_end()).chain(self.next_link_check(node, now)).min())
+            }
         }
     }
 
     pub fn take(&mut self, id: TaskId, limit: usize, into: &mut Vec<Item>, now: Millis) {
+        self.take_within(id, limit, u64::MAX, into, now);
+    }
+
+    /// Stops at the item with which the batch reaches `bytes`. Small items count with their attributes.
+    pub fn take_within(&mut self, id: TaskId, limit: usize, bytes: u64, into: &mut Vec<Item>, now: Millis) {
+        let mut bytes = bytes.min(self.apply_link(id.node, now));
         let node = &mut self.nodes[id.node];
         node.hunt.take_if(|hunt| hunt.suspects == 0);
         node.turn += 1;
@@ -63,16 +73,21 @@ impl Kernel {
         for lane in inputs.chunk_by_mut(|&a, &b| self.queues[a].spec.priority == self.queues[b].spec.priority) {
             lane.rotate_left((turn + turn / LOW_LANE_TURN) % lane.len());
         }
-        if turn % LOW_LANE_TURN == 0 && !inputs.is_empty() {
-            let first = turn / LOW_LANE_TURN % inputs.len();
-            inputs.rotate_left(first);
+        // A high lane gives up its turn only if it has had the last, so that a lone alarm never waits for two batches.
+        let high = inputs.iter().take_while(|&&queue| self.is_high_lane(queue)).count();
+        let yielding = &mut inputs[if self.nodes[id.node].served_high_lane { 0 } else { high }..];
+        if turn % LOW_LANE_TURN == 0 && !yielding.is_empty() {
+            yielding.rotate_left(turn / LOW_LANE_TURN % yielding.len());
         }
         let mut memory = 0;
         for queue in inputs {
             let wanted = limit - (into.len() - before);
-            if wanted > 0 && memory < LEASE_MEMORY {
+            if wanted > 0 && memory < LEASE_MEMORY && bytes > 0 && !self.queues[queue].is_shut {
                 self.refresh(queue, now);
-                memory += self.lease(id, queue, wanted, into, now);
+                if into.len() == before {
+                    self.nodes[id.node].served_high_lane = self.is_high_lane(queue);
+                }
+                memory += self.lease(id, queue, (wanted, &mut bytes), into, now);
                 self.request_read(queue);
             }
         }
@@ -81,6 +96,21 @@ impl Kernel {
         }
         self.signal_safe();
         self.signal_room();
+    }
+
+    /// How many items have entered a processor's high lanes, if it has any.
+    pub fn alarms(&self, node: usize) -> Option<u64> {
+        let high = self.nodes[node].wiring.inputs.iter().filter(|&&queue| self.is_high_lane(queue));
+        high.map(|&queue| self.queues[queue].items_in).reduce(|one, other| one + other)
+    }
+
+    /// What waits for a processor is backlog from now on.
+    pub fn fall_behind(&mut self, node: usize) {
+        self.nodes[node].wiring.inputs.iter().for_each(|&queue| self.queues[queue].fall_behind());
+    }
+
+    fn is_high_lane(&self, queue: usize) -> bool {
+        self.queues[queue].spec.priority == Priority::High
     }
 
     /// Returns everything that a task has to its queues.
@@ -170,8 +200,15 @@ impl Kernel {
         }
     }
 
-    /// Returns the memory leased.
-    fn lease(&mut self, id: TaskId, index: usize, mut wanted: usize, into: &mut Vec<Item>, now: Millis) -> usize {
+    /// Takes up to so many items and bytes, which it counts down. Returns the memory leased.
+    fn lease(
+        &mut self,
+        id: TaskId,
+        index: usize,
+        (mut wanted, bytes): (usize, &mut u64),
+        into: &mut Vec<Item>,
+        now: Millis,
+    ) -> usize {
         let (queue, leases) = (&mut self.queues[index], &mut self.nodes[id.node].tasks[id.task]);
         let oldest_alive = queue.spec.expiration.map_or(0, |lifetime| now.saturating_sub(clock::millis(lifetime)));
         let (mut expired, mut damaged, mut memory) = (Vec::new(), Vec::new(), 0);
@@ -186,9 +223,10 @@ impl Kernel {
             }
             wanted -= 1;
             memory += slot.footprint;
+            *bytes = bytes.saturating_sub(slot.size.max(slot.footprint as u64));
             let item = slot.item().clone();
             into.push(item.with_ticket(leases.insert(slot, index)));
-            wanted > 0 && memory < LEASE_MEMORY
+            wanted > 0 && memory < LEASE_MEMORY && *bytes > 0
         });
         if !expired.is_empty() {
             let scene = Scene { wiring: &self.nodes[id.node].wiring, time: clock::wall() };

@@ -2,6 +2,7 @@
 
 mod failures;
 mod lineage;
+mod links;
 mod operating;
 mod parts;
 mod queues;

@@ -44,12 +44,15 @@ pub fn read(root: &Node, flow: &mut Flow, context: Context, findings: &mut Findi
         findings.error(Kind::Dialect, Place::default(), "this is a MiNiFi flow; give `--dialect java` or `cpp`");
     }
     let mut top = fields(root, "a flow", None, findings);
+    // The one section of weir's own that an imported flow may have.
+    let links = top.entries("links", findings);
     let values = Values::new(flow, context, settings::stated_key(root));
     let contexts = contexts::Contexts::read(&mut top, &values, findings);
     let (lineages, graph, repeated_ids) = (Vec::new(), graph::Graph::default(), evidence::repeated_ids(root));
     let mut reader = Reader { flow, findings, values, contexts, lineages, graph, repeated_ids };
     reader.whole(top);
     reader.graph.flatten(flow, findings);
+    flow.links = crate::links::read(links, &flow.processors, findings);
     report_faults(flow, findings);
 }
 

@@ -7,8 +7,9 @@ use std::collections::HashSet;
 use document::{Map, Yaml};
 
 use crate::{
-    Backoff, Component, Connection, Dialect, Flow, Group, Located, Output, PROCESSOR_KEYS, Prioritizer, Priority,
-    Processor, Property, Retry, SERVICE_KEYS, Schedule, Source, format_duration, format_size, unique, without_package,
+    Backoff, Component, Connection, Dialect, Flow, Group, Link, Located, Order, Output, PROCESSOR_KEYS, Prioritizer,
+    Priority, Processor, Property, Retry, SERVICE_KEYS, Schedule, Source, format_duration, format_rate, format_size,
+    unique, without_package,
 };
 
 /// What a type makes of the name of a property.
@@ -78,6 +79,18 @@ impl Printer<'_> {
             .maybe("process_groups", Some(groups))
             .maybe("services", Some(services))
             .maybe("processors", Some(processors))
+            .maybe("links", Some(flow.links.iter().map(|link| (&link.name, self.link(link))).collect::<Map>()))
+    }
+
+    fn link(&self, link: &Link) -> Map {
+        Map::default()
+            .with("sinks", Yaml::list(link.sinks.iter().map(|&sink| &self.processors[sink])))
+            .maybe("rate", link.rate.map(format_rate))
+            .maybe("daily_budget", link.daily_budget.map(format_size))
+            .maybe("monthly_budget", link.monthly_budget.map(format_size))
+            .maybe("month_starts", link.month_starts.as_ref())
+            .maybe("reserve", link.reserve.map(format_size))
+            .maybe("windows", Some(Yaml::list(&link.windows)))
     }
 
     fn service(&self, service: &Component, key: &str) -> Map {
@@ -118,6 +131,7 @@ impl Printer<'_> {
             .with("output", Yaml::list(connection.from.iter().map(output)))
             .maybe("id", connection.id.as_ref())
             .maybe("priority", priority.map(|priority| name_of(&priority, Priority::NAMES)))
+            .maybe("order", (connection.order != Order::Arrival).then(|| name_of(&connection.order, Order::NAMES)))
             .maybe("expiration", expiration.map(format_duration))
             .maybe("max_count", connection.max_count.as_ref())
             .maybe("max_size", connection.max_size.map(format_size))

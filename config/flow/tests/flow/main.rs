@@ -2,6 +2,7 @@
 
 mod config_yml;
 mod json;
+mod links;
 mod native;
 mod print;
 mod secrets;
