@@ -8,6 +8,7 @@ mod records;
 mod report;
 mod s2s;
 mod tally;
+mod weekend;
 mod workloads;
 
 use std::path::PathBuf;
@@ -22,7 +23,7 @@ use workloads::Workload;
 /// Measures weir beside Fluent Bit, rsyslog and NiFi, and prints Markdown tables.
 ///
 /// Fluent Bit is found through PATH or the variable FLUENT_BIT. NiFi needs Maven and a JDK of release 21 or later.
-/// Fails if weir loses an event, never on a time.
+/// Fails if weir loses an event or breaks a clause of `weekend`, and otherwise never on a time.
 #[derive(Parser)]
 #[command(name = "benchmark", bin_name = "tests/benchmark", args_override_self = true)]
 struct Options {
@@ -89,7 +90,9 @@ fn main() -> ExitCode {
 
     let mut table = String::new();
     let mut weir_lost_events = false;
-    for workload in workloads.iter().filter(|workload| !matches!(workload, Workload::Records | Workload::S2s)) {
+    for workload in
+        workloads.iter().filter(|workload| !matches!(workload, Workload::Records | Workload::S2s | Workload::Weekend))
+    {
         let name = workload.to_possible_value().expect("every workload has a name").get_name().to_owned();
         let run = workload.prepare(&options);
         let mut runs = Vec::new();
@@ -114,6 +117,11 @@ fn main() -> ExitCode {
     }
     if workloads.contains(&Workload::S2s) && agents.contains(&Agent::Weir) {
         print!("{}", s2s::run(&options));
+    }
+    if workloads.contains(&Workload::Weekend) && agents.contains(&Agent::Weir) {
+        let (table, holds) = weekend::run(&options);
+        print!("{table}");
+        weir_lost_events |= !holds;
     }
     if weir_lost_events { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

@@ -45,13 +45,15 @@ pub enum Workload {
     Records,
     /// Send 2M FlowFiles of 200 B by site-to-site, beside NiFi's Java client
     S2s,
+    /// 13M readings through an outage with 100 kills, then a line of 256 kbit/s; about 12 minutes
+    Weekend,
 }
 
 impl Workload {
     pub fn agents(self) -> &'static [Agent] {
         match self {
             Self::Syslog => &[Agent::Weir, Agent::FluentBit, Agent::Rsyslog],
-            Self::LargeFile | Self::LargeCsv | Self::Records | Self::S2s => &[Agent::Weir],
+            Self::LargeFile | Self::LargeCsv | Self::Records | Self::S2s | Self::Weekend => &[Agent::Weir],
             _ => &[Agent::Weir, Agent::FluentBit],
         }
     }
@@ -79,7 +81,7 @@ impl Workload {
                 let csv = LargeCsv::generate(seed, scaled(1_000_000_000), &options.dir);
                 Box::new(move |trial| csv.run(&trial))
             }
-            Self::Records | Self::S2s => unreachable!("it has a table of its own"),
+            Self::Records | Self::S2s | Self::Weekend => unreachable!("it has a table of its own"),
             Self::Mqtt => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 1000)),
             Self::MqttStock => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 20)),
             Self::Outage => with(Input::access_log(seed, scaled(1_000_000)), outage),

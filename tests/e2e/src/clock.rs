@@ -3,25 +3,19 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use weir_rig::wait_until;
+use weir_rig::{clock_from_file, wait_until};
 
 use crate::harness::{Agent, LISTEN, Nginx, item, post};
 
 /// `time` is in libfaketime's notation.
-fn set_clock(agent: &Agent, time: &str) {
+pub fn set_clock(agent: &Agent, time: &str) {
     fs::write(agent.path("clock.new"), time).unwrap();
     fs::rename(agent.path("clock.new"), agent.path("clock")).unwrap();
 }
 
-fn agent_with_clock(time: &str) -> Agent {
+pub fn agent_with_clock(time: &str) -> Agent {
     let mut agent = Agent::new();
-    agent.env = vec![
-        // The dynamic linker expands $LIB.
-        ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1".into()),
-        ("FAKETIME_TIMESTAMP_FILE", agent.path("clock").display().to_string()),
-    ];
-    let switches = ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "FAKETIME_DISABLE_SHM", "NO_FAKE_STAT"];
-    agent.env.extend(switches.map(|name| (name, "1".into())));
+    agent.env = clock_from_file(&agent.path("clock"));
     set_clock(&agent, time);
     agent
 }

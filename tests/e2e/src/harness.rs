@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-pub use agent::Agent;
+pub use agent::{Agent, binary};
 pub use items::{Arrivals, append, item, lines};
 pub use nginx::Nginx;
 pub use small_disk::SmallDisk;

@@ -7,6 +7,7 @@ mod damage;
 mod delivery;
 mod harness;
 mod imported;
+mod links;
 mod mqtt;
 mod operation;
 mod rotation;

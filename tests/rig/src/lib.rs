@@ -3,6 +3,7 @@
 //! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
 
 mod disk;
+mod faketime;
 mod hbase;
 mod http;
 mod java;
@@ -14,8 +15,10 @@ mod postgresql;
 mod process;
 mod publisher;
 mod wait;
+mod weekend;
 
 pub use disk::allocated_bytes;
+pub use faketime::clock_from_file;
 pub use hbase::HBase;
 pub use http::Poster;
 pub use java::{Conversation, Java, Jdk};
@@ -27,3 +30,4 @@ pub use postgresql::PostgreSql;
 pub use process::{Process, Signal, Usage, command, find_program};
 pub use publisher::Publisher;
 pub use wait::{PATIENCE, wait_until};
+pub use weekend::{Clause, bad_weekend};

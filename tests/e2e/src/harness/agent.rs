@@ -205,7 +205,7 @@ impl Drop for Agent {
 }
 
 /// `WEIR`, or else the binary built with this test's profile.
-fn binary() -> PathBuf {
+pub fn binary() -> PathBuf {
     let beside_tests = || Some(env::current_exe().ok()?.parent().and_then(Path::parent)?.join("weir"));
     let binary = env::var_os("WEIR").map(PathBuf::from).or_else(beside_tests).filter(|file| file.is_file());
     binary.expect("the weir binary is missing: run `cargo build` first")

@@ -10,6 +10,7 @@ pub struct Status {
     pub ledger: Ledger,
     pub queues: Vec<Queue>,
     pub processors: Vec<Processor>,
+    pub links: Vec<Link>,
     pub faults: Vec<Fault>,
     pub store: Store,
 }
@@ -34,6 +35,13 @@ pub struct Queue {
 #[derive(Debug, Deserialize)]
 pub struct Processor {
     pub name: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Link {
+    pub today_bytes: u64,
+    pub total_bytes: u64,
+    pub held: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
