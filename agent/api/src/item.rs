@@ -380,6 +380,11 @@ impl Item {
         }
     }
 
+    /// Corrects the dates of an item that was stamped before the clock was set.
+    pub fn redate(&mut self, origin: Origin) {
+        self.body_mut().origin = origin;
+    }
+
     /// The memory that the item occupies.
     #[inline]
     pub fn footprint(&self) -> usize {

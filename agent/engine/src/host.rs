@@ -221,7 +221,9 @@ impl TaskHost {
             Recalled::InMemory(item) => item,
             Recalled::OnDisk { .. } => unreachable!("the loop ends when none is left on disk"),
         };
-        Ok(found.into_iter().map(item).collect())
+        let mut items: Vec<_> = found.into_iter().map(item).collect();
+        self.with_kernel(|kernel, _| kernel.correct_dates(self.id(), &mut items));
+        Ok(items)
     }
 }
 
@@ -287,7 +289,7 @@ impl Host for TaskHost {
         Box::pin(async move {
             if self.stopping.run_until_cancelled(wait()).await.is_none() {
                 // Nothing more will be delivered, so only a checkpoint can make it safe.
-                self.shared.lock().need_by(mark, 0);
+                self.shared.lock().need_to_stop(mark);
                 wait().await;
             }
         })

@@ -7,13 +7,16 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::{Notify, oneshot};
 use weir_store::{Page, Store};
 
-use crate::clock::{Clock, Millis};
-use crate::kernel::Kernel;
+use crate::clock::{self, Clock, Millis, Reading};
+use crate::kernel::{Cut, Kernel, Shedding};
 
 /// How often a failing or full disk is tried again.
 const RETRY: Millis = 500;
 /// After this long without work, buffers are given back.
 const REST: Millis = 3000;
+
+/// How often the system is asked about its clock while items wait for that.
+const CLOCK_CHECK: Millis = 1000;
 
 type StoreResult<T> = Result<T, weir_store::Error>;
 
@@ -50,7 +53,7 @@ pub enum Request {
     },
     /// Answered once all changes so far are durable.
     Checkpoint(oneshot::Sender<StoreResult<()>>),
-    /// A new plan may have parked some queues.
+    /// A new plan may have parked some queues, or have other limits.
     Measure,
     /// Shows that the keeper gets from one job to the next.
     Pulse(oneshot::Sender<()>),
@@ -85,7 +88,15 @@ impl Shared {
     }
 
     pub fn lock(&self) -> Locked<'_> {
-        Locked { guarded: self.guarded.lock(), shared: self, now: self.clock.now() }
+        let mut kernel = Locked { guarded: self.guarded.lock(), shared: self, now: self.clock.now() };
+        // Whoever could date an item or read a date comes by here, so noticing a step takes no timer.
+        if kernel.dates.has_moved(clock::wall(), kernel.now)
+            && let Some((reading, now)) = Reading::take(self.clock)
+        {
+            kernel.now = now;
+            kernel.observe_clock(reading, now);
+        }
+        kernel
     }
 
     pub fn request(&self, request: Request) {
@@ -187,7 +198,10 @@ impl Keeper {
         loop {
             match self.next_job() {
                 Job::Request(Request::Read { queue, from, reply }) => drop(reply.send(self.read(queue, from))),
-                Job::Request(Request::Measure) => self.measure(),
+                Job::Request(Request::Measure) => {
+                    self.measure();
+                    self.maintain_at = Some(0);
+                }
                 Job::Request(Request::Pulse(reply)) => _ = reply.send(()),
                 Job::Request(Request::Checkpoint(reply)) => {
                     let result = self.checkpoint();
@@ -222,6 +236,10 @@ impl Keeper {
         let now = kernel.now;
         let cut = kernel.cut(now);
         drop(kernel);
+        self.write(cut)
+    }
+
+    fn write(&mut self, cut: Cut) -> StoreResult<()> {
         let (result, has_dead_letters) = (self.store.commit(&cut.checkpoint), cut.has_dead_letters());
         self.is_failing = result.is_err();
         // The usage comes first, so that no source is woken into a store that this checkpoint has filled.
@@ -297,15 +315,18 @@ impl Keeper {
     }
 
     fn maintain(&mut self) {
+        self.store.defer_repacking(self.shared.lock().space.defers_repacking());
         let result = self.store.maintain();
         if self.is_encrypting && self.store.plain_files() == 0 {
             self.is_encrypting = false;
             log::info!(target: "store", "all files are encrypted");
         }
         self.publish_usage();
+        // Nothing is dropped for room that upkeep can still free.
+        let result = result.and_then(|has_worked| Ok(has_worked || self.shed()?));
         let mut kernel = self.shared.lock();
         let now = kernel.now;
-        self.maintain_at = match result {
+        let again_at = match result {
             Ok(true) => Some(0),
             // Another program may free space at any time.
             Ok(false) => kernel.space.is_disk_full.then_some(now + RETRY),
@@ -314,6 +335,32 @@ impl Keeper {
                 Some(now + RETRY)
             }
         };
+        let clock_check = kernel.review_clock(clock::is_synchronised, now).then_some(now + CLOCK_CHECK);
+        self.maintain_at = [again_at, clock_check, kernel.space.wear.relief_at()].into_iter().flatten().min();
+    }
+
+    /// Makes some room in a queue that allows it, if that is due.
+    fn shed(&mut self) -> StoreResult<bool> {
+        if self.is_failing || !self.shared.lock().must_shed() {
+            return Ok(false);
+        }
+        let (stored, mut kernel) = (self.store.queues(), self.shared.lock());
+        let now = kernel.now;
+        let shedding = kernel.shed(stored, now);
+        drop(kernel);
+        match shedding {
+            None => return Ok(false),
+            Some(Shedding::Dropped) => drop(self.checkpoint()),
+            Some(Shedding::Thin(thinning)) => {
+                let sample = thinning.sample(&mut self.store)?;
+                let mut kernel = self.shared.lock();
+                let now = kernel.now;
+                let cut = kernel.cut_with(sample, now);
+                drop(kernel);
+                drop(self.write(cut));
+            }
+        }
+        Ok(true)
     }
 
     fn measure(&self) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use weir_api::host::Blueprint;
 use weir_api::{AnyService, Role, Route};
-pub use weir_flow::{Link, Order, Prioritizer, Priority};
+pub use weir_flow::{AtQuota, Keeping, Link, Order, Prioritizer, Priority};
 
 use crate::cron::Cron;
 
@@ -29,6 +29,8 @@ pub struct Settings {
     pub quota: Option<u64>,
     /// The size of dead letters at which their feeders are held. By default, a tenth of the quota.
     pub dead_letter_quota: Option<u64>,
+    /// Bytes a day.
+    pub flash_budget: Option<u64>,
     pub threads: usize,
     /// How long a stop waits for requests in flight.
     pub stop_timeout: Duration,
@@ -36,7 +38,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { quota: None, dead_letter_quota: None, threads: 1, stop_timeout: Duration::from_secs(10) }
+        Self {
+            quota: None,
+            dead_letter_quota: None,
+            flash_budget: None,
+            threads: 1,
+            stop_timeout: Duration::from_secs(10),
+        }
     }
 }
 
@@ -110,4 +118,5 @@ pub struct Connection {
     pub expiration: Option<Duration>,
     pub prioritizers: Vec<Prioritizer>,
     pub drop_empty: bool,
+    pub keeping: Keeping,
 }

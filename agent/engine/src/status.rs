@@ -157,4 +157,31 @@ pub struct StoreStatus {
     /// Since the agent started.
     pub written_bytes: u64,
     pub checkpoints: u64,
+    pub flash: FlashStatus,
+}
+
+/// An estimate of what the device has written for the store, in whole pages and with the file system's metadata.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FlashStatus {
+    pub total_bytes: u64,
+    /// In the last `recent_millis` of running time, which grow to about a day.
+    pub recent_bytes: u64,
+    pub recent_millis: u64,
+    /// Those scaled to a day, once they cover an hour.
+    pub bytes_per_day: Option<u64>,
+    /// For a day. A stopped agent has none.
+    pub budget_bytes: Option<u64>,
+    pub state: FlashState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FlashState {
+    #[default]
+    Normal,
+    /// Checkpoints are rarer.
+    Saving,
+    /// Sources are held.
+    Spent,
 }

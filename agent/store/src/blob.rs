@@ -14,6 +14,7 @@ use crate::disk::allocated;
 use crate::error::{is_disk_full, unless_gone};
 use crate::format::{self, FileName, HEADER_SIZE};
 use crate::index::StoredBlob;
+use crate::wear::Wear;
 use crate::{BlobRef, Disk, DiskFile, Error, Key, KeyId};
 
 /// What the store's owner shares with the threads that use blobs.
@@ -21,6 +22,7 @@ pub(crate) struct Shared {
     pub disk: Arc<dyn Disk>,
     pub codec: Codec,
     pub bytes_written: AtomicU64,
+    pub wear: Wear,
     pub disk_full: AtomicBool,
     pub leftovers: Mutex<Leftovers>,
     table: Mutex<Table>,
@@ -132,8 +134,8 @@ impl Blobs {
 
     pub(crate) fn new(disk: Arc<dyn Disk>, leftovers: Leftovers) -> Self {
         let (codec, leftovers) = (Codec::new(disk.key().cloned()), Mutex::new(leftovers));
-        let (bytes_written, disk_full, table) = Default::default();
-        Self(Arc::new(Shared { disk, codec, bytes_written, disk_full, leftovers, table }))
+        let (bytes_written, wear, disk_full, table) = Default::default();
+        Self(Arc::new(Shared { disk, codec, bytes_written, wear, disk_full, leftovers, table }))
     }
 
     /// Takes stock at the start: of the blobs that live records name, and of the files, among which may be orphans.
@@ -169,6 +171,7 @@ impl Blobs {
                 self.mark(id, Durability::Lost);
                 return Err(Error::LostBlob(blob.reference()));
             }
+            self.0.wear.appended(0..self.describe(blob.reference()).file_size);
             synced.push(id);
         }
         if !synced.is_empty() {

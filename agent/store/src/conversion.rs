@@ -92,6 +92,7 @@ impl Store {
         // The index knows the old size, and takes a shorter file for a damaged one.
         file.allocate(self.blobs.describe(blob).file_size)?;
         file.sync()?;
+        self.shared().wear.appended(0..file.size()?);
         disk.rename(&name, &FileName::Blob(blob.id).to_string())?;
         disk.sync_directory().map(|()| true)
     }

@@ -128,6 +128,24 @@ impl Queue {
         self.live.remove(range);
     }
 
+    /// Takes a span without live positions away from the blocks around it, so that another can answer for it.
+    fn clear(&mut self, span: Range<u64>, loads: &mut Loads) {
+        let start = self.block_from(span.start);
+        let count_before_end = self.blocks.range(start..).take_while(|block| block.first < span.end).count();
+        let around: Vec<Block> = self.blocks.drain(start..start + count_before_end).collect();
+        for whole in around.into_iter().rev() {
+            loads.subtract(&whole);
+            for part in [span.end..whole.end, whole.first..span.start].into_iter().filter(|part| !part.is_empty()) {
+                let live = count(self.live_within(part.clone())) as u32;
+                if live > 0 {
+                    let block = Block { first: part.start, end: part.end, live, ..whole };
+                    loads.add(&block);
+                    self.blocks.insert(start, block);
+                }
+            }
+        }
+    }
+
     /// Adds a block for the parts of its span that no other has. Only a salvage meets a position twice.
     fn add(&mut self, entry: &BlockEntry, place: Place, loads: &mut Loads) {
         let Some(whole) = entry.block(place) else { return };
@@ -214,6 +232,10 @@ impl Index {
             let queue = self.queues.entry(change.name.to_owned()).or_default();
             for range in change.removed.iter().filter(|range| !range.is_empty()) {
                 queue.remove(range.clone(), &mut self.loads, &mut dropped_blobs);
+                let first = change.blocks.first().and_then(|block| block.positions.first());
+                if first.is_some_and(|first| range.contains(&first.start)) {
+                    queue.clear(range.clone(), &mut self.loads);
+                }
             }
             for block in &change.blocks {
                 queue.add(block, Place { segment, offset, size: block.size }, &mut self.loads);

@@ -25,6 +25,7 @@ mod segment;
 pub mod sim;
 mod snapshot;
 mod store;
+mod wear;
 
 pub use archive::{ArchiveId, ArchiveReader, ArchiveWriter, PART_SIZE};
 pub use blob::{Blob, BlobReader, BlobWriter, Blobs};

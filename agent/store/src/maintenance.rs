@@ -46,6 +46,11 @@ impl Store {
         }
     }
 
+    /// While set, live blocks are copied only to end a full disk or to encrypt them. Empty segments still go.
+    pub fn defer_repacking(&mut self, is_deferred: bool) {
+        self.defers_repacking = is_deferred;
+    }
+
     fn close_wasteful_segments(&mut self) {
         let (loads, limit) = (&self.index.loads, self.options.segment_size / 4);
         self.journal.take_if(|journal| journal.end - loads.of(journal.id).dense_bytes > limit);
@@ -73,6 +78,7 @@ impl Store {
         let Some((id, segment)) = self.empty_segments().find(unneeded) else { return Ok(false) };
         unless_gone(self.shared().disk.remove(&segment.name(id)))?;
         self.segments.remove(&id);
+        self.shared().wear.changed_directory();
         // An open file keeps its room.
         self.reading.take_if(|(reading, _)| *reading == id);
         Ok(true)
@@ -124,9 +130,17 @@ impl Store {
         };
         // A segment at the front of a queue is about to empty by itself, and on a full disk a copy must pay well.
         let is_front = |queue: &Queue| queue.blocks.front().is_some_and(|block| block.place.segment == id);
-        let patient = || self.shared().disk_full.load(Relaxed) || self.index.queues.values().any(is_front);
-        let is_plain = self.is_leftover(id) && !self.shared().disk_full.load(Relaxed);
-        load.records > 0 && (is_plain || (useful < least && (useful < whole / 16 || !patient())))
+        let is_next_to_be_replaced = |(name, ends): (&String, &[u64; 2])| {
+            let next = |end: &u64| self.index.queues.get(name).and_then(|it| it.blocks.get(it.block_from(*end)));
+            ends.iter().filter_map(next).any(|block| block.place.segment == id)
+        };
+        let is_full = self.shared().disk_full.load(Relaxed);
+        let patient = || {
+            is_full || self.index.queues.values().any(is_front) || self.replaced_to.iter().any(is_next_to_be_replaced)
+        };
+        let is_plain = self.is_leftover(id) && !is_full;
+        let pays = || useful < least && (useful < whole / 16 || !patient());
+        load.records > 0 && (is_plain || ((is_full || !self.defers_repacking) && pays()))
     }
 
     /// Moves one run of blocks out of a wasteful segment, if there is any.

@@ -49,11 +49,13 @@ pub(crate) fn write(shared: &Shared, reserve: &mut Reserve, mark: &Mark, index: 
             let file = shared.disk.create(UNFINISHED)?;
             shared.write(&*file, 0, &bytes)?;
             file.sync()?;
+            shared.wear.appended(0..bytes.len() as u64);
             shared.disk.rename(UNFINISHED, name)
         });
         written.inspect_err(|_| drop(shared.disk.remove(UNFINISHED)))?;
     }
     shared.disk.sync_directory()?;
+    shared.wear.changed_directory();
     Ok(bytes.len() as u64)
 }
 

@@ -23,7 +23,8 @@ use crate::{Blob, Blobs, Disk, DiskFile, Error, Options, Records, Recovery};
 #[derive(Clone, Debug, Default)]
 pub struct QueueChange {
     pub queue: String,
-    /// The position of the first added record: the queue's next position or any later one.
+    /// The position of the first added record: the queue's next position or any later one. Or the records take the
+    /// place of others, and lie within one range of `removed` that ends no later than the next position.
     pub first: u64,
     pub added: Records,
     /// Positions of earlier checkpoints. Those that are not live are ignored.
@@ -79,6 +80,8 @@ pub struct Usage {
     pub disk_full: bool,
     /// Since the store was opened.
     pub bytes_written: u64,
+    /// An estimate of what the device wrote for that, in whole pages and with the file system's metadata.
+    pub device_bytes: u64,
 }
 
 /// Durable queues of records, and keyed state.
@@ -102,6 +105,9 @@ pub struct Store {
     pub(crate) in_doubt: Option<Vec<Blob>>,
     /// The segment that was read last.
     pub(crate) reading: Option<(u32, Box<dyn DiskFile>)>,
+    /// Where the last two replacements in each queue ended. The next ones will go on from there.
+    pub(crate) replaced_to: BTreeMap<String, [u64; 2]>,
+    pub(crate) defers_repacking: bool,
     /// Room for one block before compression.
     pub(crate) raw: Vec<u8>,
 }
@@ -133,6 +139,8 @@ impl Store {
             rewrite: None,
             in_doubt: None,
             reading: None,
+            replaced_to: BTreeMap::new(),
+            defers_repacking: false,
             raw: Vec::new(),
         };
         Ok((store, Recovery { damage }))
@@ -186,6 +194,7 @@ impl Store {
         let journal = self.journal_with_room(frame.size())?;
         match self.append(journal, &mut frame) {
             Ok((segment, offset)) => {
+                self.note_replacements(checkpoint);
                 let dropped = self.index.apply(&entry, segment, offset);
                 self.blobs.recount(&named, dropped);
                 self.in_doubt = None;
@@ -200,16 +209,27 @@ impl Store {
 
     fn check_positions(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
         let mut ends = BTreeMap::new();
-        for QueueChange { queue, first, added, .. } in
+        for QueueChange { queue, first, added, removed } in
             checkpoint.queues.iter().filter(|change| !change.added.is_empty())
         {
-            let next = ends.entry(queue).or_insert(self.index.queues.get(queue).map_or(0, |queue| queue.next_position));
+            let stored = self.index.queues.get(queue).map_or(0, |queue| queue.next_position);
+            let next = ends.entry(queue).or_insert(stored);
             match first.checked_add(added.len() as u64) {
                 Some(end) if first >= next => *next = end,
+                Some(end) if removed.iter().any(|it| it.start <= *first && end <= it.end && it.end <= stored) => {}
                 _ => return Err(Error::Invalid(format!("queue {queue} goes on at position {next}, not at {first}"))),
             }
         }
         Ok(())
+    }
+
+    fn note_replacements(&mut self, checkpoint: &Checkpoint) {
+        for change in checkpoint.queues.iter().filter(|change| !change.added.is_empty()) {
+            if let Some(span) = change.removed.iter().find(|span| span.contains(&change.first)) {
+                let ends = self.replaced_to.entry(change.queue.clone()).or_insert([span.end; 2]);
+                *ends = [span.end, ends[usize::from((span.start..=span.end).contains(&ends[0]))]];
+            }
+        }
     }
 
     fn encode<'a>(&mut self, change: &'a QueueChange, out: &mut Vec<u8>) -> io::Result<QueueEntry<'a>> {
@@ -277,6 +297,7 @@ impl Store {
         let started = file.and_then(|file| shared.disk.sync_directory().map(|()| file));
         let file = started.inspect_err(|_| drop(shared.disk.remove(&FileName::Segment(kind, id).to_string())))?;
         self.next_segment = id + 1;
+        shared.wear.appended(0..HEADER_SIZE);
         self.segments.insert(id, Segment::new(kind, HEADER_SIZE));
         Ok(OpenSegment { id, file, end: HEADER_SIZE })
     }
@@ -292,6 +313,7 @@ impl Store {
         segment.size = segment.size.max(open.end + size);
         self.reserve.spend_on(shared, size, || shared.write(&*open.file, open.end, bytes))?;
         shared.watch(open.file.sync())?;
+        shared.wear.appended(open.end..open.end + size);
         open.end += size;
         let open = (open.end < self.options.segment_size).then_some(open);
         match segment.kind {
@@ -353,6 +375,7 @@ impl Store {
             available: shared.disk.available().unwrap_or(0),
             disk_full: shared.disk_full.load(Relaxed),
             bytes_written: shared.bytes_written.load(Relaxed),
+            device_bytes: shared.wear.bytes(),
         }
     }
 

@@ -18,6 +18,7 @@ mod names;
 mod native;
 mod parameters;
 mod print;
+mod small_disks;
 mod units;
 mod values;
 pub mod yaml;
@@ -34,6 +35,7 @@ pub use model::*;
 pub use names::{normalize, suggest, unique, without_package};
 pub use native::{PROCESSOR_KEYS, SERVICE_KEYS};
 pub use print::{Meaning, print};
+pub use small_disks::{AtQuota, Keeping};
 pub use units::{format_duration, format_size, parse_duration, parse_size};
 
 /// The component named by findings about parameters, whose lines may hold secrets under any name.

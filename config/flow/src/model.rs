@@ -93,6 +93,8 @@ pub enum Origin {
 pub struct AgentSettings {
     pub quota: Option<u64>,
     pub dead_letter_quota: Option<u64>,
+    /// Bytes a day.
+    pub flash_budget: Option<u64>,
     pub threads: Option<usize>,
     pub stop_timeout: Option<Duration>,
 }
@@ -264,6 +266,7 @@ pub struct Connection {
     pub max_size: Option<u64>,
     /// Items without content are dropped.
     pub drop_empty: bool,
+    pub keeping: crate::Keeping,
 }
 
 /// One relationship of one processor.

@@ -78,6 +78,7 @@ fn agent_settings(mut fields: Fields, findings: &mut Findings) -> AgentSettings 
     let settings = AgentSettings {
         quota: fields.value("quota", quota, findings),
         dead_letter_quota: fields.value("dead_letter_quota", quota, findings),
+        flash_budget: fields.value("flash_budget", crate::small_disks::flash_budget, findings),
         threads: fields.value("threads", parallelism, findings),
         stop_timeout: fields.value("stop_timeout", parse_duration, findings),
     };
@@ -281,6 +282,7 @@ fn connection(node: &Node, place: Place, indexes: &HashMap<&str, usize>, finding
             findings.error(Kind::InvalidValue, fields.place, "`order` and `prioritizers` both sort it; remove one");
         }
         connection.drop_empty = fields.value("drop_empty", boolean, findings).unwrap_or(false);
+        connection.keeping = crate::Keeping::read(&mut fields, findings);
         // An empty list is a queue that nothing feeds.
         let outputs = fields.take_even_blank("output").map(|entry| &entry.value);
         references = outputs.map_or(&[], Node::items);

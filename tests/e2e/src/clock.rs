@@ -93,3 +93,36 @@ fn a_boot_in_1970_buffers_names_the_cause_and_connects_once_the_clock_is_set() {
     server.arrivals.assert_exactly(10);
     agent.finish();
 }
+
+#[test]
+fn dates_from_before_the_clock_was_set_are_corrected_on_disk_too() {
+    let mut server = Nginx::down();
+    let mut agent = agent_with_clock("@1970-01-02 00:00:00");
+    let note = r#"dynamic: { X-Note: "${entryDate:format('yyyy')} ${lineageStartDate:format('yyyy')}" }"#;
+    agent.set_flow(&[LISTEN, &post("send", "input", &server, note)]);
+    agent.start();
+    (0..3).for_each(|number| agent.post(item(number)));
+    set_clock(&agent, "@2031-06-01 00:00:00");
+    agent.post(item(3));
+    agent.crash_and_restart();
+    server.start();
+    server.arrivals.assert_exactly(4);
+    assert!(server.requests().iter().all(|request| request.note == "2031 2031"));
+    agent.finish();
+}
+
+#[test]
+fn a_processor_that_awaits_the_clock_stamps_the_corrected_date() {
+    let server = Nginx::up();
+    let mut agent = agent_with_clock("@1970-01-02 00:00:00");
+    let stamp = r#"stamp: { type: UpdateAttribute, from: { output: input, await_clock: 1 hour },
+        dynamic: { year: "${lineageStartDate:format('yyyy')}" } }"#;
+    let send = post("send", "stamp", &server, r#"dynamic: { X-Note: "${year}" }"#);
+    agent.set_flow(&[LISTEN, &stamp.replace('\n', ""), &send]);
+    agent.start();
+    (0..3).for_each(|number| agent.post(item(number)));
+    set_clock(&agent, "@2031-06-01 00:00:00");
+    server.arrivals.assert_exactly(3);
+    assert!(server.requests().iter().all(|request| request.note == "2031"));
+    agent.finish();
+}

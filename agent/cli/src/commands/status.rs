@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use weir_engine::status::{Fault, Ledger, LinkStatus, ProcessorStatus, QueueKind, QueueStatus, Status};
+use weir_engine::status::{
+    Fault, FlashState, FlashStatus, Ledger, LinkStatus, ProcessorStatus, QueueKind, QueueStatus, Status,
+};
 
 use crate::admin::Request;
 use crate::admin::client::{Holder, ask_or_lock, require_directory};
@@ -47,10 +49,11 @@ pub fn summary(ledger: &Ledger) -> String {
 fn describe(out: &mut dyn Write, status: &Status) -> io::Result<()> {
     let Status { running, ledger, queues, processors, faults, store, .. } = status;
     let quota = if *running { format!(" of {}", size(store.quota_bytes)) } else { String::new() };
-    let full = if store.full { "; full, so sources are held" } else { "" };
+    let full = if store.full && store.flash.state != FlashState::Spent { "; full, so sources are held" } else { "" };
     let overview = [
         ["Agent".to_owned(), if *running { "running" } else { "stopped" }.to_owned()],
         ["Store".to_owned(), format!("{}{quota}{full}", size(store.used_bytes))],
+        ["Flash".to_owned(), flash(&store.flash)],
         ["Ledger".to_owned(), summary(ledger)],
     ];
     text::table(out, overview)?;
@@ -58,6 +61,20 @@ fn describe(out: &mut dyn Write, status: &Status) -> io::Result<()> {
     section(out, ["PROCESSOR", "TYPE", "IN", "OUT", "RESTARTS", "STATE"], processors, processor_row)?;
     section(out, ["LINK", "TODAY", "THIS MONTH", "STATE"], &status.links, link_row)?;
     section(out, ["LAST FAULT", "COMPONENT", "COUNT", "MESSAGE"], faults, fault_row)
+}
+
+fn flash(flash: &FlashStatus) -> String {
+    let written = match flash.bytes_per_day {
+        Some(bytes) => format!("{} written a day", size(bytes)),
+        None => format!("{} written in {} min", size(flash.recent_bytes), flash.recent_millis.div_ceil(60_000)),
+    };
+    let budget = flash.budget_bytes.map_or_else(String::new, |bytes| format!(", of {} a day", size(bytes)));
+    let state = match flash.state {
+        FlashState::Normal => "",
+        FlashState::Saving => "; checkpoints are rarer",
+        FlashState::Spent => "; spent, so sources are held",
+    };
+    format!("{written}{budget}{state}")
 }
 
 fn section<T, const N: usize>(

@@ -17,6 +17,7 @@ const AGENT: &[Metric<Status>] = &[
     ("store_quota_bytes", "Disk space at which sources are held.", |it| Some(it.store.quota_bytes)),
     ("store_full", "1 while the store holds sources back.", |it| Some(it.store.full.into())),
     ("store_written_bytes_total", "Bytes written to the store.", |it| Some(it.store.written_bytes)),
+    ("flash_bytes_total", "An estimate of what the device wrote for it.", |it| Some(it.store.flash.total_bytes)),
     ("store_checkpoints_total", "Checkpoints written.", |it| Some(it.store.checkpoints)),
 ];
 

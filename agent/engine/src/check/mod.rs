@@ -117,6 +117,7 @@ fn plan(
     let settings = Settings {
         quota: flow.agent.quota,
         dead_letter_quota: flow.agent.dead_letter_quota,
+        flash_budget: flow.agent.flash_budget,
         threads: flow.agent.threads.unwrap_or(defaults.threads),
         stop_timeout: flow.agent.stop_timeout.unwrap_or(defaults.stop_timeout),
     };

@@ -152,6 +152,7 @@ impl Wiring<'_> {
             expiration: expiration.map(|expiration| expiration.value),
             prioritizers,
             drop_empty: connection.drop_empty,
+            keeping: connection.keeping,
             ..Connection::default()
         }
     }

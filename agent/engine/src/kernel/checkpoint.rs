@@ -3,7 +3,8 @@
 use weir_api::host::Need;
 use weir_store::Checkpoint;
 
-use super::safety::{Covered, Mark};
+use super::safety::{Covered, Mark, SAFE};
+use super::thinning::Sample;
 use super::{DEAD_LETTER_QUEUE, Kernel, NodeState};
 use crate::clock::{Clock, Millis};
 use crate::status::QueueKind;
@@ -26,6 +27,7 @@ pub struct Cut {
     queues: Vec<usize>,
     covered: Covered,
     changed_since: Option<Millis>,
+    pub(super) sample: Option<Sample>,
 }
 
 impl Cut {
@@ -42,7 +44,7 @@ impl Kernel {
     /// The time of the next checkpoint, or of the next look at whether one is due.
     pub fn checkpoint_due(&self, now: Millis) -> Option<Millis> {
         let since = self.changed_since?;
-        if self.nodes.iter().any(|node| self.waits_in_vain(node)) {
+        if self.needed_to_stop.is_some_and(|mark| !self.is_safe(mark)) {
             return Some(0);
         }
         let is_in_flight = || self.queues.iter().any(|queue| queue.unsynced_waiting + queue.unsynced_leased > 0);
@@ -50,8 +52,15 @@ impl Kernel {
             earliest if now >= earliest && is_in_flight() => (now + LOOK_AGAIN).min(since + LATEST),
             earliest => earliest,
         };
+        let is_in_vain = self.nodes.iter().any(|node| self.waits_in_vain(node));
+        let awaited = if is_in_vain { Some(0) } else { self.safety.checkpoint_due() };
+        let affordable = match self.space.wear.pause(|| awaited.is_some() || is_in_flight()) {
+            0 => 0,
+            pause => self.running_time() + pause,
+        };
+        // A full window is written whatever the budget says: it fills its pages, and the flow stands still until then.
         let spills = self.nodes.iter().filter_map(|node| node.spill_at);
-        spills.chain(self.safety.checkpoint_due()).chain([periodic]).min()
+        spills.chain([periodic.min(awaited.unwrap_or(periodic)).max(affordable)]).min()
     }
 
     /// A source waits for `mark` to be safe.
@@ -64,11 +73,11 @@ impl Kernel {
             }
             Need::Now => 0,
         };
-        self.need_by(mark, by);
+        self.safety.need(mark, by);
     }
 
-    pub fn need_by(&mut self, mark: Mark, by: Millis) {
-        self.safety.need(mark, by);
+    pub fn need_to_stop(&mut self, mark: Mark) {
+        self.needed_to_stop = self.needed_to_stop.max(Some(mark).filter(|mark| *mark != SAFE));
     }
 
     pub fn cut(&mut self, now: Millis) -> Cut {
@@ -79,11 +88,13 @@ impl Kernel {
         let changes = self.queues.iter_mut().zip(leased).map(|(queue, leased)| queue.cut(leased));
         let (queues, changes) = changes.enumerate().filter_map(|(index, change)| Some((index, change?))).unzip();
         self.meta.running_time = now;
+        self.save_dates(now);
+        self.save_wear(now);
         let keys = std::mem::take(&mut self.changed_state).into_iter();
         let mut state: Vec<_> = keys.map(|key| (key.clone(), self.state.get(&key).cloned())).collect();
         state.push((META_KEY.to_owned(), Some(self.meta.encode())));
         let checkpoint = Checkpoint { queues: changes, state };
-        Cut { checkpoint, queues, covered: self.safety.cut(), changed_since: self.changed_since.take() }
+        Cut { checkpoint, queues, covered: self.safety.cut(), changed_since: self.changed_since.take(), sample: None }
     }
 
     /// The cut is on disk and synced.
@@ -106,6 +117,7 @@ impl Kernel {
             }
         }
         self.queues.iter_mut().for_each(|queue| queue.confirm_cut(&mut self.safety));
+        cut.sample.iter().for_each(|sample| self.confirm_sample(sample));
         self.safety.synced(&cut.covered);
         self.checkpoints += 1;
         self.signals.safe.notify_waiters();

@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod commit;
+mod dates;
 mod install;
 mod leases;
 pub mod lineage;
@@ -14,10 +15,13 @@ mod pressure;
 mod queue;
 mod report;
 mod safety;
+mod shedding;
 #[cfg(test)]
 mod simulation;
 mod take;
 mod taps;
+mod thinning;
+mod wear;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -25,6 +29,8 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 use weir_store::{Blobs, Recovery, Store};
 
+pub use self::checkpoint::Cut;
+use self::dates::Dates;
 pub use self::install::Seat;
 use self::leases::Leases;
 use self::lineage::Lineage;
@@ -32,6 +38,7 @@ pub use self::pressure::Space;
 use self::queue::Queue;
 use self::safety::Safety;
 pub use self::safety::{Mark, SAFE};
+pub use self::shedding::Shedding;
 pub use self::take::{Crash, Recalled};
 use self::taps::Taps;
 use crate::Error;
@@ -66,6 +73,11 @@ pub struct Kernel {
     /// Queues whose windows want filling, and from where.
     pub reads: VecDeque<(usize, u64)>,
     pub space: Space,
+    pub dates: Dates,
+    /// How many of the queue tools are at work.
+    pub operators: usize,
+    /// A stop waits for this, so the flash budget does not put it off.
+    needed_to_stop: Option<Mark>,
     pub faults: Faults,
     blobs: Blobs,
     checkpoints: u64,
@@ -146,6 +158,9 @@ impl Kernel {
             safety: Safety::new(),
             reads: VecDeque::new(),
             space: Space::default(),
+            dates: Dates::default(),
+            operators: 0,
+            needed_to_stop: None,
             faults: Faults::default(),
             blobs: store.blobs(),
             checkpoints: 0,
@@ -157,6 +172,8 @@ impl Kernel {
             room_is_awaited: false,
             signals: Arc::default(),
         };
+        kernel.recover_dates();
+        kernel.recover_wear();
         if !recovery.damage.is_empty() {
             kernel.account_for_damage(&recovery.damage);
         }

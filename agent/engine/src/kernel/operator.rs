@@ -128,11 +128,11 @@ impl Kernel {
         (withdrawn, Tally { items, in_use: in_use as u64, ..Tally::default() })
     }
 
-    fn get_state<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Option<T> {
+    pub(super) fn get_state<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Option<T> {
         postcard::from_bytes(self.state.get(key)?).ok()
     }
 
-    fn put_state(&mut self, key: &str, value: &impl Serialize, now: Millis) {
+    pub(super) fn put_state(&mut self, key: &str, value: &impl Serialize, now: Millis) {
         let value = postcard::to_stdvec(value).expect("writing to memory succeeds");
         if self.state.get(key) != Some(&value) {
             self.state.insert(key.to_owned(), value);

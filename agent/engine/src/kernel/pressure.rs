@@ -2,6 +2,7 @@
 
 use weir_store::{QueueInfo, Usage};
 
+use super::wear::Wear;
 use super::{DEAD_LETTER_QUEUE, Kernel, TaskId};
 use crate::clock::Millis;
 use crate::plan::Settings;
@@ -35,6 +36,7 @@ pub struct Space {
     pub is_disk_full: bool,
     /// The last checkpoint could not be written.
     pub is_failing: bool,
+    pub wear: Wear,
     is_paused: bool,
     is_empty: bool,
 }
@@ -44,6 +46,17 @@ impl Space {
         self.quota = settings.quota.unwrap_or(self.capacity / 2);
         self.dead_letter_quota = settings.dead_letter_quota.unwrap_or(self.quota / 10);
         self.reserved = if has_high_lane { self.quota / 10 } else { 0 };
+        self.wear.configure(settings.flash_budget);
+    }
+
+    /// Whether this many hundredths of the way to holding sources are gone.
+    pub(super) fn is_filled_to(&self, percent: u64) -> bool {
+        self.used.saturating_sub(self.set_aside) >= (self.quota - self.reserved) / 100 * percent
+    }
+
+    /// Repacking saves room at the cost of writes, so it waits for whichever is scarcer.
+    pub fn defers_repacking(&self) -> bool {
+        self.wear.is_saving() && !self.is_filled_to(75)
     }
 
     /// Why an import must stop, if it must. It leaves a running flow's sources a fifth of their quota.
@@ -62,6 +75,8 @@ impl Space {
             Some("the store cannot write")
         } else if self.is_paused {
             Some("intake is paused")
+        } else if self.wear.is_spent() {
+            Some("the flash budget is spent")
         } else {
             let is_over = !self.is_empty && self.used.saturating_sub(self.set_aside) >= quota;
             is_over.then_some("the store has reached its quota")
@@ -78,6 +93,7 @@ impl Kernel {
             (space.used, space.written) = (usage.used, usage.bytes_written);
             (space.is_disk_full, space.is_failing) = (usage.disk_full, is_failing);
             space.is_empty = is_empty;
+            space.wear.record(usage.device_bytes, now);
         });
     }
 
@@ -104,6 +120,9 @@ impl Kernel {
         let node = &self.nodes[node];
         if let Some(shortage) = self.space.shortage(node.wiring.reaches_high_lane).filter(|_| node.is_source) {
             return Some(shortage.to_owned());
+        }
+        if self.awaits_clock(&node.wiring.inputs) {
+            return Some("the clock is not set yet".to_owned());
         }
         if node.has_dead_letters && self.space.dead_letters >= self.space.dead_letter_quota.max(1) {
             return Some("the dead-letter queue is full".to_owned());

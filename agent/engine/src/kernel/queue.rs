@@ -10,6 +10,7 @@
 //! A checkpoint renumbers the items past `cut` without gaps, so those that came and went leave no trace.
 
 mod live;
+mod resting;
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, VecDeque};

@@ -44,6 +44,7 @@ impl Kernel {
                 full: has_flow && self.space.shortage(false).is_some(),
                 written_bytes: self.space.written,
                 checkpoints: self.checkpoints,
+                flash: self.space.wear.status(now),
             },
         }
     }

@@ -3,6 +3,10 @@
 //! The test plays every actor and the keeper, one step at a time and in any order, so a seed repeats a run exactly.
 //! Each item carries numbered tokens. At the end every token that was acknowledged must have left the flow.
 
+mod clock;
+mod flash;
+mod quota;
+
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
@@ -52,8 +56,11 @@ impl Transform for Actor {
     }
 }
 
-static PLAN: LazyLock<Plan> =
-    LazyLock::new(|| check(FLOW, Path::new("."), None, &Catalog::new([Actor::DESCRIPTOR])).plan.unwrap());
+static PLAN: LazyLock<Plan> = LazyLock::new(|| plan(FLOW));
+
+fn plan(flow: &str) -> Plan {
+    check(flow, Path::new("."), None, &Catalog::new([Actor::DESCRIPTOR])).plan.unwrap()
+}
 
 type Verdict<T = ()> = Result<T, String>;
 
@@ -99,11 +106,15 @@ fn tokens(item: &Item) -> Option<Vec<u32>> {
 
 impl Process {
     fn start(disk: &SimDisk) -> Verdict<Self> {
+        Self::with_plan(disk, &PLAN)
+    }
+
+    fn with_plan(disk: &SimDisk, plan: &Plan) -> Verdict<Self> {
         let options = Options { segment_size: 16 << 10, reserve: 64 << 10 };
         let (store, recovery) = Store::open(Arc::new(disk.clone()), options).map_err(|error| error.to_string())?;
         let mut kernel = Kernel::recover(&store, &recovery).map_err(|error| error.to_string())?;
         let now = kernel.running_time();
-        kernel.install(&PLAN, &[], now);
+        kernel.install(plan, &[], now);
         let (unacknowledged, taken, bin, cut, page) = Default::default();
         Ok(Self { kernel, store, now, unacknowledged, taken, bin, cut, page, has_lost_a_blob: false })
     }
@@ -124,6 +135,25 @@ impl Process {
             Some((cut, Some(true))) => self.kernel.confirm(&cut),
             Some((cut, Some(false))) => self.kernel.undo(cut),
         }
+    }
+
+    fn publish_usage(&mut self) {
+        self.kernel.set_usage(&self.store.usage(), false, self.now);
+    }
+
+    fn checkpoint(&mut self) {
+        (0..3).for_each(|_| self.advance_checkpoint());
+        self.publish_usage();
+    }
+
+    /// Leases all that a processor can have.
+    fn take_all(&mut self, node: usize) -> Vec<Item> {
+        let mut taken = Vec::new();
+        while self.kernel.poll_input(node, self.now).is_ok() || !self.kernel.reads.is_empty() {
+            self.kernel.take(task(node), usize::MAX, &mut taken, self.now);
+            (0..2).for_each(|_| self.advance_read());
+        }
+        taken
     }
 
     fn advance_read(&mut self) {

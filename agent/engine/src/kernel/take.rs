@@ -91,6 +91,7 @@ impl Kernel {
                 self.request_read(queue);
             }
         }
+        self.correct_dates(id, &mut into[before..]);
         if let Some(hunt) = &mut self.nodes[id.node].hunt {
             hunt.suspects = hunt.suspects.saturating_sub(into.len() - before);
         }

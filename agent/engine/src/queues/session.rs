@@ -38,12 +38,15 @@ pub fn serve(shared: &Shared, stream: &UnixStream, damage: &[String]) {
         answers: Sender::new(BufWriter::with_capacity(SOCKET_BUFFER, stream)),
         exported: Vec::new(),
     };
+    shared.lock().operators += 1;
     while let Ok(call) = session.calls.receive() {
         let answer = session.answer(call, damage).unwrap_or_else(|error| Answer::Failed(error.to_string()));
         if session.answers.send_now(&answer).is_err() || matches!(answer, Answer::Failed(_)) {
-            return;
+            break;
         }
     }
+    shared.lock().operators -= 1;
+    shared.request(Request::Measure);
 }
 
 impl Session<'_> {
@@ -131,7 +134,8 @@ impl Session<'_> {
     /// Says whether its content was readable.
     fn send_item(&mut self, record: &Record<'_>, bytes: u64) -> io::Result<bool> {
         let size = record.blob.map_or(record.body.len() as u64, |blob| blob.len);
-        let head = Head::new(stored::origin(record), record.head, size);
+        let (origin, [.., born]) = (stored::origin(record), record.numbers);
+        let head = Head::new(self.shared.lock().dates.corrected(origin, born).unwrap_or(origin), record.head, size);
         let Some(blob) = record.blob.map(|reference| self.blobs.open(reference)) else {
             return self.send(Entry::Small(head, &record.body[..size.min(bytes) as usize])).map(|()| true);
         };
@@ -183,7 +187,7 @@ impl Session<'_> {
                 if tally.items + moves.len() as u64 == limit {
                     break;
                 }
-                let Ok((mut item, _)) = stored::read_record(record, &session.blobs) else {
+                let Ok((mut item, born)) = stored::read_record(record, &session.blobs) else {
                     tally.damaged += 1;
                     continue;
                 };
@@ -191,6 +195,7 @@ impl Session<'_> {
                     tally.skipped += 1;
                     continue;
                 };
+                session.shared.lock().dates.correct(&mut item, born);
                 item.remove("dead.letter.processor");
                 item.remove("dead.letter.reason");
                 memory += item.footprint();

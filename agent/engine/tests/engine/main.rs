@@ -8,5 +8,6 @@ mod parts;
 mod queues;
 mod reloading;
 mod scheduling;
+mod small_disks;
 mod splitting;
 mod watching;

@@ -4,6 +4,7 @@ mod damage;
 mod encryption;
 mod full_disk;
 mod model;
+mod replacing;
 mod samples;
 mod support;
 mod usage;

@@ -7,9 +7,9 @@ use std::collections::HashSet;
 use document::{Map, Yaml};
 
 use crate::{
-    Backoff, Component, Connection, Dialect, Flow, Group, Link, Located, Order, Output, PROCESSOR_KEYS, Prioritizer,
-    Priority, Processor, Property, Retry, SERVICE_KEYS, Schedule, Source, format_duration, format_rate, format_size,
-    unique, without_package,
+    AtQuota, Backoff, Component, Connection, Dialect, Flow, Group, Link, Located, Order, Output, PROCESSOR_KEYS,
+    Prioritizer, Priority, Processor, Property, Retry, SERVICE_KEYS, Schedule, Source, format_duration, format_rate,
+    format_size, unique, without_package,
 };
 
 /// What a type makes of the name of a property.
@@ -60,6 +60,7 @@ impl Printer<'_> {
         let settings = Map::default()
             .maybe("quota", agent.quota.map(format_size))
             .maybe("dead_letter_quota", agent.dead_letter_quota.map(format_size))
+            .maybe("flash_budget", agent.flash_budget.map(format_size))
             .maybe("threads", agent.threads.as_ref())
             .maybe("stop_timeout", agent.stop_timeout.map(format_duration));
         let groups = self.groups.iter().enumerate().filter(|(index, (first, _))| index == first && *index > 0);
@@ -126,6 +127,7 @@ impl Printer<'_> {
         };
         let expiration = connection.expiration.as_ref().map(|it| it.value).filter(|age| !age.is_zero());
         let priority = Some(connection.priority).filter(|priority| *priority != Priority::Normal);
+        let at_quota = Some(connection.keeping.at_quota).filter(|choice| *choice != AtQuota::Hold);
         let prioritizers = connection.prioritizers.iter().map(|it| name_of(it, Prioritizer::NAMES));
         Map::default()
             .with("output", Yaml::list(connection.from.iter().map(output)))
@@ -137,6 +139,8 @@ impl Printer<'_> {
             .maybe("max_size", connection.max_size.map(format_size))
             .maybe("prioritizers", Some(Yaml::list(prioritizers)))
             .flag("drop_empty", connection.drop_empty)
+            .maybe("at_quota", at_quota.map(|choice| name_of(&choice, AtQuota::NAMES)))
+            .maybe("await_clock", connection.keeping.await_clock.map(format_duration))
             .or_its_value()
     }
 

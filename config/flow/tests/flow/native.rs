@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use weir_flow::{Backoff, Prioritizer, Priority, Schedule};
+use weir_flow::{AtQuota, Backoff, Keeping, Prioritizer, Priority, Schedule};
 
 use crate::{properties, read_in, refused, valid};
 
@@ -67,4 +67,17 @@ fn a_service_may_be_written_where_it_is_used() {
     let flow = valid("processors: { a: { type: T, tls: { type: S, x: 1 } } }");
     assert_eq!(properties(&flow), [("tls", "a.tls")]);
     assert_eq!(flow.find_service(0, "a.tls").map(|index| flow.services[index].type_name.as_str()), Some("S"));
+}
+
+#[test]
+fn settings_for_small_disks_are_read_and_checked() {
+    let text = "agent: { flash_budget: 50 MB }
+processors:
+  a: { type: T }
+  b: { type: T, from: { output: a, at_quota: thin out, await_clock: 1 min } }";
+    let flow = valid(text);
+    let keeping = Keeping { at_quota: AtQuota::ThinOut, await_clock: Some(Duration::from_secs(60)) };
+    assert_eq!((flow.agent.flash_budget, flow.connections[0].keeping), (Some(50 << 20), keeping));
+    refused(&text.replace("50 MB", "50"), 1, "at least 1 MB");
+    refused(&text.replace("thin out", "drop_olest"), 4, "drop_oldest");
 }
