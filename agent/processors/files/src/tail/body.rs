@@ -4,10 +4,10 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use flate2::read::MultiGzDecoder;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags, StatxFlags};
 use serde::{Deserialize, Serialize};
 use weir_api::policy::{self, Access};
 
@@ -31,9 +31,16 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self { inode: metadata.ino(), born: metadata.created().ok().map(nanoseconds) }
+    pub fn of(body: &Body) -> Self {
+        Self { inode: body.metadata.ino(), born: birth_time(&body.file).map(nanoseconds) }
     }
+}
+
+/// `Metadata::created` knows it with glibc but not with musl, and builds with either must agree on an identity.
+fn birth_time(file: &File) -> Option<SystemTime> {
+    let found = rustix::fs::statx(file, c"", AtFlags::EMPTY_PATH, StatxFlags::BTIME).ok()?;
+    let age = Duration::new(found.stx_btime.tv_sec.try_into().unwrap_or(0), found.stx_btime.tv_nsec);
+    (found.stx_mask & StatxFlags::BTIME.bits() != 0).then(|| SystemTime::UNIX_EPOCH + age)
 }
 
 pub fn nanoseconds(time: SystemTime) -> u128 {
@@ -209,5 +216,16 @@ impl Body {
         let bytes = window[..length.min(window.len())].to_vec();
         self.unpacker = Some(unpacker);
         Ok(bytes)
+    }
+}
+
+#[cfg(all(test, target_env = "gnu"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_birth_time_is_the_one_in_stored_cursors() {
+        let file = tempfile::tempfile().unwrap();
+        assert_eq!(birth_time(&file), file.metadata().unwrap().created().ok());
     }
 }

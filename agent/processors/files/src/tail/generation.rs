@@ -116,7 +116,7 @@ impl Generation {
 
     /// A file of which nothing was read.
     pub fn new(body: Body, place: &Path, rotated: bool) -> Self {
-        let (identity, head, tail) = (Identity::of(&body.metadata), Sample::default(), Sample::default());
+        let (identity, head, tail) = (Identity::of(&body), Sample::default(), Sample::default());
         let cursor = Cursor { identity, place: place.into(), offset: 0, size: 0, head, tail, rotated, hollow: false };
         let mut new = Self::restored(cursor);
         new.attach(body, place);
@@ -127,7 +127,7 @@ impl Generation {
     pub fn attach(&mut self, mut body: Body, place: &Path) {
         let age = body.modified().elapsed().unwrap_or_default();
         self.active_at = Instant::now().checked_sub(age).unwrap_or_else(Instant::now);
-        self.cursor.identity = Identity::of(&body.metadata);
+        self.cursor.identity = Identity::of(&body);
         self.cursor.place = place.into();
         self.cursor.size = body.size().unwrap_or(self.cursor.offset);
         body.rest();

@@ -291,7 +291,7 @@ impl Log {
 
     /// Lines that were read between a copy and the truncation leave the copy shorter than the cursor.
     fn skip_early_copy(&mut self, cursor: &Cursor, survey: &mut Survey) -> bool {
-        let truncated = fs::metadata(&cursor.place).is_ok_and(|now| Identity::of(&now) == cursor.identity);
+        let truncated = Body::open(Path::new(&cursor.place)).is_ok_and(|now| Identity::of(&now) == cursor.identity);
         let siblings = self.siblings(self.rotated_files(survey, true), survey);
         let oldest = siblings.into_iter().find(|sibling| !self.has_seen(&sibling.signature));
         let Some(mut copy) = oldest.filter(|_| truncated && cursor.head.length > 0) else { return false };
@@ -330,7 +330,7 @@ impl Log {
         let place = Path::new(&cursor.place);
         let same_file = |path: &Path, survey: &Survey| {
             let mut body = Body::open(path).ok()?;
-            let same = Identity::of(&body.metadata) == cursor.identity && !survey.held.contains(&body.key());
+            let same = Identity::of(&body) == cursor.identity && !survey.held.contains(&body.key());
             (same && cursor.fits(&mut body).ok()?).then(|| (path.to_owned(), body))
         };
         if let Some(found) = same_file(place, survey) {
