@@ -1,4 +1,11 @@
-//! Keeps glibc's allocator from holding on to memory. musl's needs none of this.
+//! Keeps the allocator from holding on to memory: glibc's is tuned, and musl's is replaced.
+
+/// Content in memory is reused from the heap. Anything larger, such as a checkpoint, goes back when freed.
+const MAPPED_ALONE: usize = weir_api::LARGE_CONTENT + 64 * 1024;
+
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static HEAP: weir_heap::Heap<MAPPED_ALONE> = weir_heap::Heap;
 
 /// Threads share one heap, so that what one frees another reuses. Items come from pools, so they rarely contend.
 /// Call it before any thread starts.
@@ -8,8 +15,7 @@ pub fn share_one_heap() {
     // SAFETY: the calls take no pointers, and lock the allocator themselves.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
-        // Content in memory is reused from the heap. Anything larger, such as a checkpoint, goes back when freed.
-        libc::mallopt(libc::M_MMAP_THRESHOLD, (weir_api::LARGE_CONTENT + 64 * 1024) as i32);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, MAPPED_ALONE as i32);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * 1024 * 1024);
     }
 }
@@ -22,4 +28,6 @@ pub fn trim() {
     unsafe {
         libc::malloc_trim(0);
     }
+    #[cfg(target_env = "musl")]
+    weir_heap::trim();
 }
