@@ -10,6 +10,7 @@ mod imported;
 mod links;
 mod mqtt;
 mod operation;
+mod portability;
 mod rotation;
 mod search;
 mod storage;

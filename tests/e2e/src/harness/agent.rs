@@ -14,6 +14,8 @@ pub struct Agent {
     /// The flow's parameter `port`, for a listener.
     pub port: u16,
     pub data_dir: PathBuf,
+    /// Runs the binary built with these tests, even where `WEIR` names another.
+    pub is_native: bool,
     pub env: Vec<(&'static str, String)>,
     /// More arguments for the commands that read the flow.
     pub arguments: Vec<&'static str>,
@@ -31,6 +33,7 @@ impl Agent {
             process: None,
             port: free_port(),
             data_dir,
+            is_native: false,
             env: Vec::new(),
             arguments: Vec::new(),
             settings: String::new(),
@@ -77,13 +80,13 @@ impl Agent {
     /// Replaces the flow by its native form, which needs no arguments.
     pub fn convert(&mut self) {
         let (flow, arguments) = (self.path("flow.yml"), std::mem::take(&mut self.arguments));
-        let output = command(binary()).arg("convert").arg(&flow).args(arguments).output().unwrap();
+        let output = weir().arg("convert").arg(&flow).args(arguments).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         fs::write(flow, output.stdout).unwrap();
     }
 
     fn command(&self, verb: &str) -> Command {
-        let mut command = command(binary());
+        let mut command = if self.is_native { command(native_binary()) } else { weir() };
         command.arg(verb).arg("--data-dir").arg(&self.data_dir);
         command
     }
@@ -204,9 +207,22 @@ impl Drop for Agent {
     }
 }
 
-/// `WEIR`, or else the binary built with this test's profile.
+/// The binary, after the words of `WEIR_EMULATOR`.
+fn weir() -> Command {
+    let emulator = env::var("WEIR_EMULATOR").unwrap_or_default();
+    let mut words = emulator.split_whitespace().map(PathBuf::from).chain([binary()]);
+    let mut command = command(words.next().unwrap());
+    command.args(words);
+    command
+}
+
+/// `WEIR`, or else the native binary.
 pub fn binary() -> PathBuf {
+    env::var_os("WEIR").map_or_else(native_binary, PathBuf::from)
+}
+
+/// The binary built with this test's profile.
+fn native_binary() -> PathBuf {
     let beside_tests = || Some(env::current_exe().ok()?.parent().and_then(Path::parent)?.join("weir"));
-    let binary = env::var_os("WEIR").map(PathBuf::from).or_else(beside_tests).filter(|file| file.is_file());
-    binary.expect("the weir binary is missing: run `cargo build` first")
+    beside_tests().filter(|file| file.is_file()).expect("the weir binary is missing: run `cargo build` first")
 }
