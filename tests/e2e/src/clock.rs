@@ -113,7 +113,7 @@ fn dates_from_before_the_clock_was_set_are_corrected_on_disk_too() {
 
 #[test]
 fn a_processor_that_awaits_the_clock_stamps_the_corrected_date() {
-    let server = Nginx::up();
+    let mut server = Nginx::up();
     let mut agent = agent_with_clock("@1970-01-02 00:00:00");
     let stamp = r#"stamp: { type: UpdateAttribute, from: { output: input, await_clock: 1 hour },
         dynamic: { year: "${lineageStartDate:format('yyyy')}" } }"#;
