@@ -18,7 +18,7 @@ use crate::link::{Failure, Link};
 use crate::settings::{join, origin};
 use crate::stored::{self, Unreadable};
 
-const FILE: &str = "identity.json";
+pub const FILE: &str = "identity.json";
 /// The key of an enrolment whose answer may have been lost.
 const PENDING_FILE: &str = "enrolment.json";
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -46,6 +46,7 @@ pub use crate::settings::{Plain, Settings, parse_proxy};
 const STACK_BYTES: usize = 8 << 20;
 
 pub struct Fleet {
+    disk: Arc<dyn Disk>,
     flows: Arc<Mutex<Flows>>,
     pilot: Arc<Pilot>,
     changes: mpsc::UnboundedReceiver<Change>,
@@ -58,14 +59,18 @@ impl Fleet {
         let (pilot, changes) = Pilot::new();
         let (flows, plan) = Flows::open(Arc::clone(&disk), &settings, loader, Arc::clone(&pilot))?;
         let flows = Arc::new(Mutex::new(flows));
-        let session = Session::new(disk, settings, Arc::clone(&flows), Arc::clone(&pilot))?;
-        Ok((Self { flows, pilot, changes, session: Some(session) }, plan))
+        let session = Session::new(Arc::clone(&disk), settings, Arc::clone(&flows), Arc::clone(&pilot))?;
+        Ok((Self { disk, flows, pilot, changes, session: Some(session) }, plan))
     }
 
     /// Starts to call the server. Call it again for each agent that replaces the first.
     pub fn watch(&mut self, monitor: Monitor) {
         self.pilot.watch(monitor);
         if let Some(session) = self.session.take() {
+            // Only now that the store is open is the key known to be the right one.
+            for name in [identity::FILE, stored::RECORD] {
+                _ = stored::encrypt(&*self.disk, name).inspect_err(|cause| self.pilot.fault(cause));
+            }
             self.flows.lock().begin(&self.flows);
             spawn("weir-fleet", || session.run());
         }

@@ -53,7 +53,7 @@ impl Key {
     }
 
     /// Encrypts `bytes` from `start` on. They decrypt only with the same `context`, which says where they belong.
-    pub(crate) fn encrypt(&self, context: &[u8], bytes: &mut Vec<u8>, start: usize) -> io::Result<()> {
+    pub fn encrypt(&self, context: &[u8], bytes: &mut Vec<u8>, start: usize) -> io::Result<()> {
         let salt: [u8; SALT] = random()?;
         let (key, nonce) = self.for_message(&salt);
         let tag = key.seal_in_place_separate_tag(nonce, Aad::from(context), &mut bytes[start..]);
@@ -62,7 +62,7 @@ impl Key {
         Ok(())
     }
 
-    pub(crate) fn decrypt<'a>(&self, context: &[u8], message: &'a mut [u8]) -> Option<&'a [u8]> {
+    pub fn decrypt<'a>(&self, context: &[u8], message: &'a mut [u8]) -> Option<&'a [u8]> {
         let (message, salt) = message.split_last_chunk_mut::<SALT>()?;
         let (key, nonce) = self.for_message(salt);
         Some(key.open_in_place(nonce, Aad::from(context), message).ok()?)
