@@ -12,7 +12,7 @@ use crate::rollout;
 use crate::store::{State, under};
 
 /// The states by which devices are filtered and counted.
-pub const STATES: [&str; 6] = ["online", "offline", "behind", "filling", "failed", "revoked"];
+pub const STATES: [&str; 7] = ["online", "offline", "behind", "filling", "faulty", "failed", "revoked"];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +24,7 @@ pub struct View<'a> {
     revoked: bool,
     behind: bool,
     filling: bool,
+    faulty: bool,
     failed: bool,
     problem: Option<&'a str>,
     condition: Condition,
@@ -64,6 +65,7 @@ impl<'a> View<'a> {
             revoked: device.revoked,
             behind: wanted.is_some() && wanted != version,
             filling: is_active && condition >= Condition::Filling,
+            faulty: is_active && condition == Condition::Faulty,
             failed: is_active && problem.is_some(),
             problem,
             condition,
@@ -84,8 +86,8 @@ impl<'a> View<'a> {
     }
 
     /// In the order of [`STATES`].
-    pub fn states(&self) -> [bool; 6] {
-        [self.online, !self.online && !self.revoked, self.behind, self.filling, self.failed, self.revoked]
+    pub fn states(&self) -> [bool; STATES.len()] {
+        [self.online, !self.online && !self.revoked, self.behind, self.filling, self.faulty, self.failed, self.revoked]
     }
 }
 

@@ -26,12 +26,14 @@ fn view(state: &State, rollout: &Rollout) -> Value {
         Some(Step::Wait(reason)) => Some(reason),
         _ => rollout.reason.clone(),
     };
+    let is_in_force = rollout.is_open() || rollout.state == RolloutState::Done;
+    let can_roll_back = is_in_force && check_way_back(state, rollout).is_ok();
     let Rollout { id, class, version, labels, state, wave, probation, timeout, author, created, .. } = rollout;
     json!({
         "id": id, "class": class, "version": version, "labels": labels, "state": state, "reason": reason,
         "wave": wave, "waves": waves.collect::<Vec<_>>(), "counts": Counts::of(&members),
         "probation": probation, "timeout": timeout, "maxFailures": rollout.max_failures,
-        "author": author, "created": created, "changed": rollout.moved,
+        "author": author, "created": created, "changed": rollout.moved, "canRollBack": can_roll_back,
     })
 }
 
@@ -222,17 +224,18 @@ pub async fn resume(call: Call) -> Result<Response> {
 }
 
 pub async fn roll_back(call: Call) -> Result<Response> {
-    steer(call, "rollout.rollback", RolloutState::RolledBack, |state, rollout| {
-        let others = || state.rollouts_of(&rollout.class).filter(|other| other.state == RolloutState::Done);
-        if let Some(later) = others().find(|other| other.id > rollout.id && other.labels.is_empty()) {
-            return Err(Error::conflict(format_args!("roll-out {} has replaced this one; roll that back", later.id)));
-        }
-        if !others().any(|other| other.id < rollout.id) {
-            return Err(Error::conflict(
-                "no earlier roll-out has finished, so there is nothing to go back to; deploy a fix",
-            ));
-        }
-        Ok(())
-    })
-    .await
+    steer(call, "rollout.rollback", RolloutState::RolledBack, |state, rollout| check_way_back(state, rollout)).await
+}
+
+fn check_way_back(state: &State, rollout: &Rollout) -> Result<()> {
+    let others = || state.rollouts_of(&rollout.class).filter(|other| other.state == RolloutState::Done);
+    if let Some(later) = others().find(|other| other.id > rollout.id && other.labels.is_empty()) {
+        return Err(Error::conflict(format_args!("roll-out {} has replaced this one; roll that back", later.id)));
+    }
+    if !others().any(|other| other.id < rollout.id) {
+        return Err(Error::conflict(
+            "no earlier roll-out has finished, so there is nothing to go back to; deploy a fix",
+        ));
+    }
+    Ok(())
 }
