@@ -1,5 +1,6 @@
 // What an operator does to one device.
 
+import { address } from "./address.js";
 import { get, isOperator, path, send } from "./api.js";
 import { ask, attempt, classField, labelsField, openDialog } from "./dialog.js";
 import { h, patch } from "./dom.js";
@@ -147,4 +148,13 @@ export function revoke(device, done) {
   ask({ title: `Revoke ${device.id}?`, action: "Revoke", isDangerous: true }, warning, () =>
     send("POST", path`/devices/${device.id}/revoke`).then(done),
   );
+}
+
+/** @param {Api.Device} device */
+export function forget(device) {
+  const effect = h("p", {}, "Its reports, parameters and commands are deleted, and its name becomes free.");
+  ask({ title: `Forget ${device.id}?`, action: "Forget", isDangerous: true }, effect, async () => {
+    await send("DELETE", path`/devices/${device.id}`);
+    location.assign(address("devices"));
+  });
 }

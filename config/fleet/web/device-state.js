@@ -8,9 +8,9 @@ import { badge, chips, muted, time } from "./parts.js";
 /** @type {{state: Api.State, title: string, tone: Tone, meaning: string}[]} */
 export const TROUBLES = [
   { state: "offline", title: "Offline", tone: "plain", meaning: "Not connected now" },
-  { state: "behind", title: "Behind", tone: "busy", meaning: "Lacks its version" },
-  { state: "filling", title: "Filling up", tone: "warn", meaning: "Store at 80% or more" },
-  { state: "faulty", title: "Faulty", tone: "warn", meaning: "A processor is retrying" },
+  { state: "behind", title: "Behind", tone: "busy", meaning: "Awaits its new flow" },
+  { state: "filling", title: "Filling up", tone: "warn", meaning: "Store past 80%" },
+  { state: "faulty", title: "Faulty", tone: "warn", meaning: "Retrying after errors" },
   { state: "failed", title: "Failed", tone: "bad", meaning: "Rejected its new flow" },
 ];
 

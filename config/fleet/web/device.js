@@ -2,7 +2,7 @@
 
 import { address } from "./address.js";
 import { get, isOperator, path } from "./api.js";
-import { commandList, editDevice, requestBundle, revoke, tap } from "./device-actions.js";
+import { commandList, editDevice, forget, requestBundle, revoke, tap } from "./device-actions.js";
 import { labelLinks, lastSeen, stateBadges, storeMeter, versionOf } from "./device-state.js";
 import { h } from "./dom.js";
 import { bytes, count, now, number, relative, span } from "./format.js";
@@ -132,6 +132,7 @@ export function showDevice(visit) {
         mayChange && device.agent !== null && button("Debug bundle", () => requestBundle(device).then(refresh)),
         mayChange && button("Edit", () => editDevice(device, refresh)),
         mayChange && button("Revoke", () => revoke(device, refresh), { class: "caution" }),
+        isOperator() && device.revoked && button("Forget", () => forget(device), { class: "caution" }),
       ),
       device.problem !== null && notice("bad", h("strong", {}, "It does not run its new flow: "), device.problem),
       figures(device, health),
@@ -145,7 +146,7 @@ export function showDevice(visit) {
             "Flow",
             isLive ? badge("good", "Live") : at !== null && muted(`As reported ${relative(at)}`),
             health?.processors.length
-              ? graph(health, isLive, chosen, choose)
+              ? graph(health, { isLive, hasRates: device.agent === "weir" }, chosen, choose)
               : empty(
                   "flows",
                   health ? "It runs no flow" : "No report yet",

@@ -7,8 +7,10 @@ import { h, valueOf } from "./dom.js";
 import { count, number } from "./format.js";
 import { icon } from "./icons.js";
 import { button, empty, filter, heading, link, muted, notice, paged, pager, table } from "./parts.js";
+import { STATES } from "./rollout-state.js";
 import { watch } from "./watch.js";
 
+const MOST_NOTICES = 3;
 /** @type {[string, string][]} */
 const STATE_CHOICES = [
   ["", "Any state"],
@@ -37,62 +39,67 @@ const deviceTable = (devices) =>
     ["Seen", lastSeen, "extra number muted"],
   ]);
 
-/** @param {Api.Class} deviceClass */
-const openRollout = ({ name, rollout }) =>
-  rollout !== null &&
+/** @param {Api.Rollout} rollout */
+const rolloutNotice = (rollout) =>
   notice(
-    "busy",
-    "A roll-out to ",
-    h("strong", {}, name),
-    " is unfinished. ",
-    link(address("rollouts", rollout), "See its progress"),
+    STATES[rollout.state][0],
+    "The roll-out of ",
+    link(address("rollouts", rollout.id), `${rollout.class} v${rollout.version}`),
+    ` is ${rollout.state}, in wave ${rollout.wave + 1} of ${rollout.waves.length}: `,
+    `${number(rollout.counts.healthy)} of ${count(rollout.counts.total, "device")} healthy.`,
   );
+
+/** @param {URLSearchParams} query */
+async function load(query) {
+  /** @type {[Api.Summary, Api.Page<Api.Device>]} */
+  const [summary, devices] = await Promise.all([getSummary(), get(path`/devices`, paged(query))]);
+  const open = summary.classes.flatMap(({ rollout }) => rollout ?? []).sort((a, b) => b - a);
+  /** @type {Api.Rollout[]} */
+  const rollouts = await Promise.all(open.slice(0, MOST_NOTICES).map((id) => get(path`/rollouts/${id}`)));
+  return { ...summary, devices, rollouts };
+}
 
 /** @param {Visit} visit */
 export function showDevices(visit) {
   const { root, query, signal } = visit;
   const searchBox = () => root.querySelector("input");
-  /** @returns {Promise<[Api.Summary, Api.Page<Api.Device>]>} */
-  const load = () => Promise.all([getSummary(), get(path`/devices`, paged(query))]);
   /** @type {Watch} */
-  const { change } = watch(visit, 3, load, ([{ counts, classes }, devices]) => [
-    heading(
-      "Devices",
-      counts.devices
-        ? `${count(counts.devices, "device")} in ${number(classes.length)} ${classes.length === 1 ? "class" : "classes"}`
-        : "",
-      counts.devices > 0 && addDevices(),
-    ),
-    counts.devices === 0
-      ? h(
-          "div",
-          { class: "card" },
-          empty(
-            "devices",
-            "No devices yet",
-            "A device joins with one command, which an operator makes under Enrolment.",
-            addDevices(),
-          ),
-        )
-      : [
-          tiles(classes.find((it) => it.name === query.get("class"))?.counts ?? counts),
-          h(
+  const { change } = watch(
+    visit,
+    3,
+    () => load(query),
+    ({ counts, classes, devices, rollouts }) => [
+      heading(
+        "Devices",
+        counts.devices
+          ? `${count(counts.devices, "device")} in ${number(classes.length)} ${classes.length === 1 ? "class" : "classes"}`
+          : "",
+        counts.devices > 0 && addDevices(),
+      ),
+      counts.devices === 0
+        ? h(
             "div",
-            { class: "stack" },
-            classes
-              .filter((it) => it.rollout !== null)
-              .slice(0, 3)
-              .map(openRollout),
-          ),
-          h(
-            "section",
             { class: "card" },
-            toolbar(classes, devices.total),
-            devices.total ? deviceTable(devices.items) : noMatch(),
-            pager(query, devices.total, change),
-          ),
-        ],
-  ]);
+            empty(
+              "devices",
+              "No devices yet",
+              "A device joins with one command, which an operator makes under Enrolment.",
+              addDevices(),
+            ),
+          )
+        : [
+            tiles(classes.find((it) => it.name === query.get("class"))?.counts ?? counts),
+            h("div", { class: "stack" }, rollouts.map(rolloutNotice)),
+            h(
+              "section",
+              { class: "card" },
+              toolbar(classes, devices.total),
+              devices.total ? deviceTable(devices.items) : noMatch(),
+              pager(query, devices.total, change),
+            ),
+          ],
+    ],
+  );
 
   /** @param {Api.Tally} counts */
   function tiles(counts) {

@@ -7,6 +7,9 @@ import { badge, button, muted } from "./parts.js";
 /** @type {Record<Api.Finding["severity"], Tone>} */
 export const SEVERITY_TONES = { error: "bad", warning: "warn", note: "plain" };
 
+/** Messages put names between backticks. @param {string} message */
+const withCode = (message) => message.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+
 /** @param {Api.Finding[]} findings @param {(line: number) => void} [goTo] */
 export function findingList(findings, goTo) {
   const item = (/** @type {Api.Finding} */ { severity, line, component, message, devices, device }) =>
@@ -19,7 +22,7 @@ export function findingList(findings, goTo) {
         "span",
         {},
         component && h("strong", {}, `${component}: `),
-        message,
+        withCode(message),
         devices > 0 &&
           muted(devices === 1 ? ` (on ${device})` : ` (on ${count(devices, "device")}, such as ${device})`),
       ),

@@ -21,6 +21,10 @@ export function processorState({ fault, held, stopped }) {
   return stopped ? ["plain", "Stopped"] : ["good", "Running"];
 }
 
+/** What goes in and what comes out. @param {Api.Processor} processor @param {boolean} hasRates */
+const traffic = ({ taken, sent, takenRate, sentRate }, hasRates) =>
+  hasRates ? [takenRate, sentRate].map(rate) : [taken, sent].map(short);
+
 /** @param {Api.Queue[]} queues */
 export const queueTable = (queues) =>
   table(queues, [
@@ -75,10 +79,10 @@ function queueNode({ name, from, items, bytes: size }, box) {
 }
 
 /**
- * @param {Api.Health} health @param {boolean} isLive
+ * @param {Api.Health} health @param {{isLive: boolean, hasRates: boolean}} report A stock MiNiFi agent gives only totals.
  * @param {string | undefined} chosen The id of a processor. @param {(id: string) => void} choose
  */
-export function graph({ processors, queues }, isLive, chosen, choose) {
+export function graph({ processors, queues }, { isLive, hasRates }, chosen, choose) {
   const indexes = new Map(processors.map(({ id }, index) => [id, index]));
   const connections = queues.filter(isConnection);
   /** @type {import("./layout.js").Edge[]} */
@@ -90,7 +94,7 @@ export function graph({ processors, queues }, isLive, chosen, choose) {
     if (target !== undefined) edges.push([node, target]);
   });
   if (Math.max(edges.length, connections.length) > MOST_EDGES || processors.length > MOST_PROCESSORS) {
-    return [processorTable(processors, choose), queueTable(connections)];
+    return [processorTable(processors, hasRates, choose), queueTable(connections)];
   }
 
   const { boxes, routes, width, height } = layOut(
@@ -103,18 +107,14 @@ export function graph({ processors, queues }, isLive, chosen, choose) {
     return wire(routes[index], isLive && flow > 0, entersProcessor);
   });
   const nodes = processors.map((processor, index) => {
-    const { id, name, type, takenRate, sentRate } = processor;
+    const { id, name, type } = processor;
+    const [taken, sent] = traffic(processor, hasRates);
     const [tone, state] = processorState(processor);
     return button(
       [
         h("span", { class: "spread" }, h("strong", { class: "clipped" }, name), tone !== "good" && badge(tone, state)),
         h("span", { class: "clipped muted" }, type),
-        h(
-          "span",
-          { class: "spread" },
-          h("span", {}, muted("in "), rate(takenRate)),
-          h("span", {}, muted("out "), rate(sentRate)),
-        ),
+        h("span", { class: "spread" }, h("span", {}, muted("in "), taken), h("span", {}, muted("out "), sent)),
       ],
       () => choose(id),
       { class: `processor ${tone}`, style: place(boxes[index]), title: name, "aria-pressed": String(id === chosen) },
@@ -136,11 +136,11 @@ export function graph({ processors, queues }, isLive, chosen, choose) {
 /** @param {Api.Queue} queue */
 export const isConnection = (queue) => queue.from.length > 0 && queue.to !== undefined;
 
-/** @param {Api.Processor[]} processors @param {(id: string) => void} choose */
-const processorTable = (processors, choose) =>
+/** @param {Api.Processor[]} processors @param {boolean} hasRates @param {(id: string) => void} choose */
+const processorTable = (processors, hasRates, choose) =>
   table(processors, [
     ["Processor", (it) => button(it.name, () => choose(it.id), { class: "link" })],
     ["State", (it) => badge(...processorState(it))],
-    ["In", (it) => rate(it.takenRate), "number"],
-    ["Out", (it) => rate(it.sentRate), "number"],
+    ["In", (it) => traffic(it, hasRates)[0], "number"],
+    ["Out", (it) => traffic(it, hasRates)[1], "number"],
   ]);

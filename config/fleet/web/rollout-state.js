@@ -5,7 +5,7 @@ import { number } from "./format.js";
 import { badge } from "./parts.js";
 
 /** @type {Record<Api.Rollout["state"], [Tone, string]>} */
-const STATES = {
+export const STATES = {
   running: ["busy", "Running"],
   paused: ["warn", "Paused"],
   halted: ["bad", "Halted"],

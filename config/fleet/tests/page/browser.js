@@ -53,13 +53,13 @@ export async function openBrowser({ url }) {
   };
 }
 
-/** Spares a build after each edit of the page. The headers are still the server's. @param {import("playwright-core").Page} page */
+/** Spares a build after each edit of the page. The policy is still the server's. @param {import("playwright-core").Page} page */
 async function serveFromSource(page) {
+  const { "content-security-policy": policy } = (await page.request.get("/")).headers();
   await page.route(
     ({ pathname }) => !pathname.startsWith("/api/"),
     async (route) => {
       const url = new URL(route.request().url());
-      const { "content-security-policy": policy } = (await route.fetch({ url: url.origin })).headers();
       const file = url.pathname === "/" ? "web/index.html" : url.pathname.slice(1);
       await route.fulfill({
         headers: { "content-security-policy": policy },

@@ -106,7 +106,7 @@ test("the page", { timeout: 900_000 }, async (context) => {
   await step("filters and searches the fleet", async () => {
     await follow("Devices");
     await see(`site=${MARKUP}`);
-    await press("Filling up 1 Store at 80% or more");
+    await press("Filling up 1 Store past 80%");
     await rowsBecome(1);
     assert.match(await rows.innerText(), /pump-2[^]*90%/);
     await page.reload();
@@ -114,7 +114,7 @@ test("the page", { timeout: 900_000 }, async (context) => {
     await page.keyboard.type("/pump-3");
     await press("Clear the filters");
     await rowsBecome(3);
-    await press("Faulty 1 A processor is retrying");
+    await press("Faulty 1 Retrying after errors");
     await rowsBecome(1);
   });
 
@@ -213,6 +213,19 @@ test("the page", { timeout: 900_000 }, async (context) => {
     await deviceThat(() => devices.every(({ flow, release }) => flow === FLOW || release?.state === "reverted"));
   });
 
+  await step("relabels a device and revokes it", async () => {
+    await follow("pump-3");
+    await press("Edit");
+    await page.getByLabel("Labels").fill("owner = works");
+    await press("Save");
+    await see("owner=works");
+    assert.deepEqual((await server.api("GET", "/devices/pump-3")).labels, { owner: "works" });
+    devices[2].stop();
+    await press("Revoke");
+    await press("Revoke");
+    await see(/^Revoked$/);
+  });
+
   await step("has it all in the audit log", async () => {
     await follow("Audit log");
     for (const entry of ["login.refused", "device.tap", "rollout.pause", "rollout.rollback", `crashed: ${MARKUP}`])
@@ -246,7 +259,7 @@ test("the page", { timeout: 900_000 }, async (context) => {
     "offers a viewer nothing that would be refused",
     async () => {
       await server.api("PUT", "/users/guest", VIEWER);
-      await press("Log out");
+      await Promise.all([page.waitForEvent("load"), press("Log out")]);
       await logIn("guest", VIEWER.password);
       await see("Audit log");
       await server.api("POST", "/rollouts", { class: "pumps", version: 2, again: true });
@@ -267,7 +280,7 @@ test("the page", { timeout: 900_000 }, async (context) => {
         assert.deepEqual(await controls.allTextContents(), [], view);
       }
     },
-    /401.*\/session$/,
+    /status of 401/,
   );
 
   await step(
@@ -280,7 +293,7 @@ test("the page", { timeout: 900_000 }, async (context) => {
       await logIn("guest", VIEWER.password);
       await see("Recent faults");
     },
-    /401/,
+    /status of 401/,
   );
 
   await step(

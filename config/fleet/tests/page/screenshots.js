@@ -20,10 +20,12 @@ const devices = [];
 /** @param {string} name @param {string} [view] */
 async function shoot(name, view) {
   if (view) {
+    devices[1].report({});
     await page.goto("about:blank");
     await page.goto(`/#/${view}`);
     await page.locator(".heading").waitFor();
   }
+  if (name.includes("device-")) await see(/^Live$/);
   await page.screenshot({ path: join(directory, `${size}-${name}.png`), fullPage: name.includes("device-") });
 }
 
@@ -72,10 +74,12 @@ async function makeHistory() {
     return wave === 2;
   });
   await until("/rollouts/2", ({ counts }) => counts.applying === 0);
-  devices.filter(({ release }) => release?.state === "probation").forEach((device, index) => {
-    if (index % 3 === 0) return;
-    device.endProbation(index % 600 === 5 ? "it stopped delivering, where the last flow did not" : undefined);
-  });
+  devices
+    .filter(({ release }) => release?.state === "probation")
+    .forEach((device, index) => {
+      if (index % 3 === 0) return;
+      device.endProbation(index % 600 === 5 ? "it stopped delivering, where the last flow did not" : undefined);
+    });
 }
 
 try {

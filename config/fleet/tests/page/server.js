@@ -36,6 +36,7 @@ export async function startServer() {
   const child = spawn(BINARY, ["serve", "--data-dir", directory, "--listen", "127.0.0.1:0"], {
     stdio: ["ignore", "ignore", "pipe"],
   });
+  process.once("exit", () => child.kill());
   const closed = once(child, "close");
   let log = "";
   await new Promise((resolve, reject) => {
