@@ -21,7 +21,11 @@ export const sessionEvents = new EventTarget();
 
 export const isOperator = () => session?.role === "operator";
 
-/** A tag for paths of the API, which escapes what is put in. @param {TemplateStringsArray} parts @param {(string | number)[]} values */
+/**
+ * A tag for paths of the API, which escapes what is put in.
+ * @param {TemplateStringsArray} parts
+ * @param {(string | number)[]} values
+ */
 export const path = (parts, ...values) => `/api/v1${String.raw(parts, ...values.map(encodeURIComponent))}`;
 
 /**
@@ -66,7 +70,10 @@ export async function getSummary() {
   return summary;
 }
 
-/** Logs in, or without credentials takes up the session that the browser has. @param {{user: string, password: string}} [credentials] */
+/**
+ * Logs in, or without credentials takes up the session that the browser has.
+ * @param {{user: string, password: string}} [credentials]
+ */
 export async function openSession(credentials) {
   /** @type {Api.Session} */
   const opened = await send(credentials ? "POST" : "GET", path`/session`, credentials);

@@ -21,8 +21,7 @@ export function showAudit(visit) {
   // One more than is shown tells whether there are older ones.
   /** @returns {Promise<{items: Api.AuditEntry[]}>} */
   const load = () => get(path`/audit`, { ...Object.fromEntries(query), limit: PAGE_SIZE + 1 });
-  /** @type {Watch} */
-  const { change } = watch(visit, 5, load, ({ items }) => [
+  watch(visit, 5, load, ({ items }, { change }) => [
     heading("Audit log", "Every log-in and every change, newest first."),
     h(
       "section",

@@ -51,7 +51,10 @@ async function samplesOf(device, command) {
 
 /**
  * Sends a command, and shows its outcome in a dialog.
- * @param {Api.Device} device @param {string} title @param {object} request @param {(done: Api.Command) => Promise<Child> | Child} show
+ * @param {Api.Device} device
+ * @param {string} title
+ * @param {object} request
+ * @param {(done: Api.Command) => Promise<Child> | Child} show
  */
 async function command(device, title, request, show) {
   const waiting = device.online

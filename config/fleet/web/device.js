@@ -117,8 +117,7 @@ export function showDevice(visit) {
     visit.root.querySelector('[aria-label="Processor"]')?.scrollIntoView({ block: "nearest" });
   }
 
-  /** @type {Watch} */
-  const { refresh, redraw } = watch(visit, 2, load, ([device, { at, health }, commands]) => {
+  const { redraw } = watch(visit, 2, load, ([device, { at, health }, commands], { refresh }) => {
     const mayChange = isOperator() && !device.revoked;
     const mayTap = mayChange && device.online && device.agent === "weir";
     const isLive = device.online && at !== null && now() - at < FRESH_SECONDS;

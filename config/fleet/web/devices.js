@@ -63,19 +63,13 @@ async function load(query) {
 export function showDevices(visit) {
   const { root, query, signal } = visit;
   const searchBox = () => root.querySelector("input");
-  /** @type {Watch} */
-  const { change } = watch(
-    visit,
-    3,
-    () => load(query),
-    ({ counts, classes, devices, rollouts }) => [
-      heading(
-        "Devices",
-        counts.devices
-          ? `${count(counts.devices, "device")} in ${number(classes.length)} ${classes.length === 1 ? "class" : "classes"}`
-          : "",
-        counts.devices > 0 && addDevices(),
-      ),
+  const { change } = watch(visit, 3, () => load(query), render);
+
+  /** @param {Awaited<ReturnType<typeof load>>} fleet @returns {Child} */
+  function render({ counts, classes, devices, rollouts }) {
+    const size = `${count(counts.devices, "device")} in ${count(classes.length, "class", "classes")}`;
+    return [
+      heading("Devices", counts.devices > 0 && size, counts.devices > 0 && addDevices()),
       counts.devices === 0
         ? h(
             "div",
@@ -98,8 +92,8 @@ export function showDevices(visit) {
               pager(query, devices.total, change),
             ),
           ],
-    ],
-  );
+    ];
+  }
 
   /** @param {Api.Tally} counts */
   function tiles(counts) {

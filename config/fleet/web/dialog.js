@@ -87,7 +87,9 @@ export function form(fields, buttons, submit) {
 
 /**
  * A form in a dialog, which closes once `submit` has succeeded.
- * @param {{title: string, action: string, isDangerous?: boolean}} words @param {Child} fields @param {(values: Values) => unknown} submit
+ * @param {{title: string, action: string, isDangerous?: boolean}} words
+ * @param {Child} fields
+ * @param {(values: Values) => unknown} submit
  */
 export function ask({ title, action, isDangerous }, fields, submit) {
   const buttons = [

@@ -14,7 +14,10 @@ import { failure, loading } from "./watch.js";
 
 const TYPING_PAUSE_MS = 400;
 
-/** Unsaved texts, by class and version. They are only in memory, since a flow may hold a secret. @type {Map<string, string>} */
+/**
+ * Unsaved texts, by class and version. They are only in memory, since a flow may hold a secret.
+ * @type {Map<string, string>}
+ */
 const drafts = new Map();
 addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());
 

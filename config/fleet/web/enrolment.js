@@ -88,8 +88,7 @@ function tokenState({ used, uses, expires }) {
 export function showEnrolment(visit) {
   /** @returns {Promise<[Api.Summary, Api.Page<Api.Token>]>} */
   const load = () => Promise.all([getSummary(), get(path`/tokens`, paged(visit.query))]);
-  /** @type {Watch} */
-  const { refresh, change } = watch(visit, 5, load, ([{ classes }, { total, items }]) => [
+  watch(visit, 5, load, ([{ classes }, { total, items }], { refresh, change }) => [
     heading(
       "Enrolment",
       "A token lets devices join a class, with one command on each.",

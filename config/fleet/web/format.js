@@ -32,7 +32,7 @@ export const short = (value) => SHORT.format(value);
 export const rate = (value) => `${short(Math.round(value * 100) / 100)}/s`;
 
 /** @param {number} value @param {string} noun */
-export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const count = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 
 /** @param {number} value */
 export function bytes(value) {

@@ -42,7 +42,11 @@ const place = ({ x, y, width, height }) => ({
   height: `${height}px`,
 });
 
-/** @param {{stops: import("./layout.js").Box[], isBackward: boolean}} route @param {boolean} isMoving @param {boolean} hasArrow */
+/**
+ * @param {{stops: import("./layout.js").Box[], isBackward: boolean}} route
+ * @param {boolean} isMoving
+ * @param {boolean} hasArrow
+ */
 function wire({ stops, isBackward }, isMoving, hasArrow) {
   const [way, boxes] = isBackward ? [-1, stops.toReversed()] : [1, stops];
   const across = boxes.map(({ x, width }) => x + (isBackward && width ? BACKWARD_SHIFT : 0));
@@ -79,7 +83,8 @@ function queueNode({ name, from, items, bytes: size }, box) {
 }
 
 /**
- * @param {Api.Health} health @param {{isLive: boolean, hasRates: boolean}} report A stock MiNiFi agent gives only totals.
+ * @param {Api.Health} health
+ * @param {{isLive: boolean, hasRates: boolean}} report A stock MiNiFi agent gives only totals.
  * @param {string | undefined} chosen The id of a processor. @param {(id: string) => void} choose
  */
 export function graph({ processors, queues }, { isLive, hasRates }, chosen, choose) {

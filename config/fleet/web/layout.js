@@ -1,7 +1,9 @@
 // Lays a directed graph out in rows, from top to bottom, after Sugiyama: turn cycles, rank, order, then place.
 
 /** @typedef {{width: number, height: number}} Size */
-/** @typedef {Size & {x: number, y: number, rank: number, above: Box[], below: Box[]}} Box `x` and `y` are its centre. */
+/**
+ * @typedef {Size & {x: number, y: number, rank: number, above: Box[], below: Box[]}} Box `x` and `y` are its centre.
+ */
 /** @typedef {[from: number, to: number]} Edge Indexes of two different nodes. */
 
 const GAP = { across: 24, down: 26 };

@@ -54,7 +54,12 @@ export const notice = (tone, ...content) =>
     h("div", {}, content),
   );
 
-/** @param {import("./icons.js").IconName} picture @param {string} title @param {Child} advice @param {Child} [action] */
+/**
+ * @param {import("./icons.js").IconName} picture
+ * @param {string} title
+ * @param {Child} advice
+ * @param {Child} [action]
+ */
 export const empty = (picture, title, advice, action) =>
   h("div", { class: "empty" }, icon(picture), h("h2", {}, title), h("p", { class: "muted" }, advice), action);
 
@@ -117,6 +122,11 @@ export const select = (choices, chosen, attributes) =>
     choices.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
   );
 
-/** @param {string} label @param {[string, string][]} choices @param {string | null} chosen @param {(value: string) => void} choose */
+/**
+ * @param {string} label
+ * @param {[string, string][]} choices
+ * @param {string | null} chosen
+ * @param {(value: string) => void} choose
+ */
 export const filter = (label, choices, chosen, choose) =>
   select(choices, chosen, { "aria-label": label, onchange: (event) => choose(valueOf(event)) });

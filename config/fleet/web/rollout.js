@@ -140,8 +140,7 @@ export function showRollout(visit) {
   const stages = Object.entries(STAGES).map(([stage, { title }]) => [stage, title]);
   /** @returns {Promise<[Api.Rollout, Api.Page<Api.RolloutDevice>]>} */
   const load = () => Promise.all([get(url), get(`${url}/devices`, paged(query))]);
-  /** @type {Watch} */
-  const { refresh, change } = watch(visit, 2, load, ([rollout, devices]) => {
+  watch(visit, 2, load, ([rollout, devices], { refresh, change }) => {
     const { counts, version } = rollout;
     return [
       heading(

@@ -11,8 +11,7 @@ import { watch } from "./watch.js";
 export function showRollouts(visit) {
   /** @returns {Promise<Api.Page<Api.Rollout>>} */
   const load = () => get(path`/rollouts`, paged(visit.query));
-  /** @type {Watch} */
-  const { change } = watch(visit, 5, load, ({ total, items }) => [
+  watch(visit, 5, load, ({ total, items }, { change }) => [
     heading("Roll-outs", "A new version reaches its devices in waves, and halts if it fails."),
     h(
       "section",

@@ -22,7 +22,9 @@ export const failure = (error, retry) =>
  * Shows what `load` brings, anew every few `seconds` while the tab is visible. After a failure the last answer stays,
  * under a warning.
  * @template T
- * @param {Visit} visit @param {number} seconds @param {() => Promise<T>} load @param {(data: T) => Child} render
+ * @param {Visit} visit @param {number} seconds @param {() => Promise<T>} load
+ * @param {(data: T, handle: Watch) => Child} render
+ * @returns {Watch}
  */
 export function watch({ root, query, signal }, seconds, load, render) {
   /** @type {T | undefined} */
@@ -32,10 +34,15 @@ export function watch({ root, query, signal }, seconds, load, render) {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
   let latest = 0;
+  const handle = { refresh, redraw, change };
 
   function redraw() {
     if (data === undefined) return patch(root, error ? failure(error, refresh) : loading());
-    patch(root, Boolean(error) && notice("warn", `${sentence(error)} What you see may be out of date.`), render(data));
+    patch(
+      root,
+      Boolean(error) && notice("warn", `${sentence(error)} What you see may be out of date.`),
+      render(data, handle),
+    );
   }
 
   async function refresh() {
@@ -48,7 +55,10 @@ export function watch({ root, query, signal }, seconds, load, render) {
     redraw();
   }
 
-  /** Changes the filters in the address, and goes to the first page unless told otherwise. @param {Record<string, string | number>} changes */
+  /**
+   * Changes the filters in the address, and goes to the first page unless told otherwise.
+   * @param {Record<string, string | number>} changes
+   */
   function change(changes) {
     amend(query, { offset: 0, ...changes });
     refresh();
@@ -58,5 +68,5 @@ export function watch({ root, query, signal }, seconds, load, render) {
   document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal });
   redraw();
   refresh();
-  return { refresh, redraw, change };
+  return handle;
 }

@@ -53,7 +53,10 @@ export async function openBrowser({ url }) {
   };
 }
 
-/** Spares a build after each edit of the page. The policy is still the server's. @param {import("playwright-core").Page} page */
+/**
+ * Spares a build after each edit of the page. The policy is still the server's.
+ * @param {import("playwright-core").Page} page
+ */
 async function serveFromSource(page) {
   const { "content-security-policy": policy } = (await page.request.get("/")).headers();
   await page.route(

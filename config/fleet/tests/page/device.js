@@ -1,4 +1,5 @@
-// A device that reports whatever a test wants. It speaks docs/fleet-protocol.md, but runs no flow and checks no signature.
+// A device that reports whatever a test wants. It speaks docs/fleet-protocol.md, but runs no flow and checks no
+// signature.
 
 import { generateKeyPairSync, sign } from "node:crypto";
 import { Agent } from "node:https";

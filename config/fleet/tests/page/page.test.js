@@ -27,7 +27,11 @@ test("the page", { timeout: 900_000 }, async (context) => {
   const rows = page.locator("tbody tr");
 
   let hasFailed = false;
-  /** @param {string} name @param {() => Promise<unknown>} body @param {RegExp} [provoked] The requests that are meant to fail. */
+  /**
+   * @param {string} name
+   * @param {() => Promise<unknown>} body
+   * @param {RegExp} [provoked] The requests that are meant to fail.
+   */
   async function step(name, body, provoked) {
     if (hasFailed) return;
     await context.test(name, async () => {
