@@ -11,7 +11,7 @@ const FLAGS = [
   "--disable-component-update",
   "--disable-sync",
 ];
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 180_000;
 
 /** @param {import("./server.js").Server} server */
 export async function openBrowser({ url }) {
@@ -25,7 +25,7 @@ export async function openBrowser({ url }) {
     viewport: { width: 1280, height: 800 },
     permissions: ["clipboard-read", "clipboard-write"],
   });
-  page.setDefaultTimeout(Number(process.env.WEIR_PAGE_PATIENCE ?? PATIENCE_MS));
+  page.setDefaultTimeout(PATIENCE_MS);
   /** The console also has every breach of the content security policy. @type {string[]} */
   const complaints = [];
   page.on("console", (message) => complaints.push(`${message.text()} ${message.location().url.replace(url, "")}`));

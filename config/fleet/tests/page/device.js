@@ -3,6 +3,8 @@
 
 import { generateKeyPairSync, sign } from "node:crypto";
 import { Agent } from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createSecureContext } from "node:tls";
 import { MANIFEST, health } from "./plant.js";
 import { call } from "./server.js";
 
@@ -36,7 +38,8 @@ export class Device {
     const proof = sign(null, Buffer.from(`weir enrol 1\0${secret}`), keys.privateKey).toString("base64");
     const grant = await call(`${url}/c2/enrol`, { ca }, { secret, name, publicKey, proof });
     const key = keys.privateKey.export({ type: "pkcs8", format: "pem" });
-    return new Device(grant.device, url, new Agent({ ca, cert: grant.certificate, key, keepAlive: true }));
+    const secureContext = createSecureContext({ ca, cert: grant.certificate, key });
+    return new Device(grant.device, url, new Agent({ secureContext, keepAlive: true }));
   }
 
   /** Resolves once the device has stopped. */
@@ -53,7 +56,10 @@ export class Device {
         if (reply?.weir.release) this.#accept(JSON.parse(reply.weir.release.payload));
         for (const order of reply?.weir.orders ?? []) await this.#obey(JSON.parse(order.payload).operation);
       } catch (error) {
-        if (!signal.aborted) throw error;
+        if (signal.aborted) continue;
+        // On a busy machine, a handshake can outlast the server's patience.
+        if (Object(error).code !== "ECONNRESET") throw error;
+        await sleep(1000);
       }
     }
   }

@@ -44,7 +44,8 @@ async function enrolFleet() {
   const tokens = await Promise.all(
     SITES.map((site) => server.api("POST", "/tokens", { class: "pumps", labels: { site }, uses: size })),
   );
-  for (let index = 0; index < size; index++) {
+  /** @param {number} index */
+  async function enrol(index) {
     const device = await Device.enrol(
       server,
       tokens[index % SITES.length].token,
@@ -55,9 +56,15 @@ async function enrolFleet() {
       fill: isCutOff ? 0.87 : ((index * 7) % 13) / 100 + 0.01,
       fault: isCutOff || index % 131 === 6 ? FAULT : undefined,
     };
-    devices.push(device);
+    devices[index] = device;
     device.run();
   }
+  const indexes = Array(size).keys();
+  await Promise.all(
+    Array.from({ length: 16 }, async () => {
+      for (const index of indexes) await enrol(index);
+    }),
+  );
 }
 
 /** Leaves the second roll-out in its last wave, with devices at every stage. */
@@ -74,12 +81,12 @@ async function makeHistory() {
     return wave === 2;
   });
   await until("/rollouts/2", ({ counts }) => counts.applying === 0);
-  devices
-    .filter(({ release }) => release?.state === "probation")
-    .forEach((device, index) => {
-      if (index % 3 === 0) return;
-      device.endProbation(index % 600 === 5 ? "it stopped delivering, where the last flow did not" : undefined);
-    });
+  const onProbation = devices.filter(({ release }) => release?.state === "probation");
+  for (const [index, device] of onProbation.entries()) {
+    if (index % 2 === 0) continue;
+    await sleep(30);
+    device.endProbation(index % 600 === 5 ? "it stopped delivering, where the last flow did not" : undefined);
+  }
 }
 
 try {
