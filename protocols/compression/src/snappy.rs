@@ -76,7 +76,8 @@ impl<R: BufRead> BlockReader<R> {
         if !self.is_hadoop && JAVA_HEADER.starts_with(&word) {
             return self.array::<12>().map(drop);
         }
-        let limited = |size| (size <= LARGEST_BLOCK).then_some(size).ok_or_else(|| io::Error::other("a block is over 8 MiB"));
+        let limited =
+            |size| (size <= LARGEST_BLOCK).then_some(size).ok_or_else(|| io::Error::other("a block is over 8 MiB"));
         self.block.resize(limited(length)?, 0);
         self.source.read_exact(&mut self.block)?;
         let size = limited(snap::raw::decompress_len(&self.block)?)?;
