@@ -21,6 +21,7 @@ export function stateBadges(device) {
     it.state === "filling" && device.condition === "full" ? "Full" : it.title;
   const badges = TROUBLES.filter((it) => holds[it.state]).map((it) => badge(it.tone, title(it)));
   if (device.condition === "stopped") badges.push(badge("warn", "Stopped"));
+  if (device.release === "probation" && !device.failed) badges.push(badge("busy", "On probation"));
   const shown = badges.length ? badges : badge("good", "Healthy");
   return h("span", { class: "chips" }, device.revoked ? badge("plain", "Revoked") : shown);
 }

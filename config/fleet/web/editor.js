@@ -19,6 +19,7 @@ const TYPING_PAUSE_MS = 400;
  * @type {Map<string, string>}
  */
 const drafts = new Map();
+export const forgetDrafts = () => drafts.clear();
 addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());
 
 /** @param {Visit} visit */

@@ -8,7 +8,7 @@ import { showDevice } from "./device.js";
 import { showDevices } from "./devices.js";
 import { attempt, closeDialogs } from "./dialog.js";
 import { h, patch } from "./dom.js";
-import { showEditor } from "./editor.js";
+import { forgetDrafts, showEditor } from "./editor.js";
 import { showEnrolment } from "./enrolment.js";
 import { icon } from "./icons.js";
 import { brand, logIn } from "./login.js";
@@ -87,7 +87,9 @@ async function run() {
   });
   for (;;) {
     await work(session);
+    const { user } = session;
     session = await logIn("Your session has ended. Log in to go on where you were.");
+    if (session.user !== user) forgetDrafts();
   }
 }
 

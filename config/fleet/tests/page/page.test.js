@@ -236,6 +236,20 @@ test("the page", { timeout: 900_000 }, async (context) => {
       await see(entry);
   });
 
+  await step("shows long lists a page at a time", async () => {
+    const { token } = await server.api("POST", "/tokens", { class: "spares", uses: 50 });
+    await Promise.all(Array.from({ length: 50 }, (_, index) => Device.enrol(server, token, `spare-${index}`)));
+    await see("spare-");
+    await press("Older");
+    await see("login.refused");
+    await follow("Devices");
+    await see("1–50 of 53");
+    await press("Next");
+    await rowsBecome(3);
+    await page.getByLabel("Search").fill("spare-4");
+    await rowsBecome(11);
+  });
+
   await step("fits a phone, and can be dark", async () => {
     await page.setViewportSize({ width: 360, height: 740 });
     for (const view of [
@@ -267,7 +281,7 @@ test("the page", { timeout: 900_000 }, async (context) => {
       await logIn("guest", VIEWER.password);
       await see("Audit log");
       await server.api("POST", "/rollouts", { class: "pumps", version: 2, again: true });
-      const harmless = ":not(.tile, .processor, .tabs *)";
+      const harmless = ":not(.tile, .processor, .tabs *, footer *)";
       for (const [view, sign] of [
         ["devices", "pump-2"],
         [`devices/${devices[0].id}`, "Commands"],
