@@ -169,6 +169,9 @@ pub struct Rollout {
     pub picked: BTreeMap<String, usize>,
     /// Failed and stuck devices that an operator has accepted by resuming.
     pub excused: BTreeSet<String>,
+    /// An operator has resumed it after it halted for faults that no device blamed on the flow.
+    #[serde(default)]
+    pub accepts_faults: bool,
     pub author: String,
     pub created: u64,
     /// When it last changed.

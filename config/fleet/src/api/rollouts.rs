@@ -160,6 +160,7 @@ pub async fn create(mut call: Call) -> Result<Response> {
             wave: 0,
             picked: Default::default(),
             excused: Default::default(),
+            accepts_faults: false,
             author: actor.to_owned(),
             created: now(),
             moved: now(),
@@ -216,6 +217,7 @@ pub async fn resume(call: Call) -> Result<Response> {
             };
             let blamed: Vec<_> =
                 members(state, rollout).iter().filter(|it| is_blamed(it.stage)).map(|it| it.id.to_owned()).collect();
+            rollout.accepts_faults |= blamed.is_empty();
             rollout.excused.extend(blamed);
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! How far each device has come in a roll-out.
 
 use serde::{Deserialize, Serialize};
-use weir_c2::ReleaseState;
+use weir_c2::{Condition, ReleaseState};
 
 use crate::model::{Rollout, RolloutState, Standing};
 use crate::store::State;
@@ -34,6 +34,13 @@ pub struct Member<'a> {
     /// Absent while it is offline.
     pub online_since: Option<u64>,
     pub standing: Option<&'a Standing>,
+}
+
+impl Member<'_> {
+    /// Whether a processor is failing, or the store filling up.
+    pub fn is_ailing(&self) -> bool {
+        self.standing.is_some_and(|standing| standing.condition >= Condition::Faulty)
+    }
 }
 
 pub fn members<'a>(state: &'a State, rollout: &'a Rollout) -> Vec<Member<'a>> {

@@ -52,10 +52,12 @@ pub fn next(rollout: &Rollout, members: &[Member], now: u64) -> Step {
     let awaited: Vec<_> = counted().filter(is_awaited).collect();
     let doubt = match awaited.first() {
         Some(first) => {
-            Some(format!("{} of its devices, such as {}, have yet to prove the flow", awaited.len(), first.id))
+            let cause = first.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+            Some(format!("{} of its devices, such as {}{cause}, have yet to prove the flow", awaited.len(), first.id))
         }
         None if wave.silent > wave.healthy => Some(format!("{} of its devices fell silent with the flow", wave.silent)),
-        None => None,
+        None if is_last || rollout.accepts_faults => None,
+        None => ailment(members),
     };
     // With every device offline, it is more likely the server that is cut off.
     let has_witness = members.iter().any(|member| member.stage == Stage::Healthy && member.online_since.is_some());
@@ -75,13 +77,26 @@ pub fn next(rollout: &Rollout, members: &[Member], now: u64) -> Step {
     }
 }
 
-/// Online devices: first those whose last release failed, then at random, so that no site always goes first.
+/// A device keeps a flow if its faults might be an outage. But an outage would also strike those without the flow.
+fn ailment(members: &[Member]) -> Option<String> {
+    let mostly_ailing = |stage| {
+        let online = members.iter().filter(|member| member.stage == stage && member.online_since.is_some());
+        let (ailing, well): (Vec<_>, Vec<_>) = online.partition(|member| member.is_ailing());
+        (ailing.len() > well.len()).then(|| (ailing.len(), ailing[0].id))
+    };
+    let (count, example) = mostly_ailing(Stage::Healthy).filter(|_| mostly_ailing(Stage::Waiting).is_none())?;
+    Some(format!("{count} devices with the flow, such as {example}, are faulty or filling up, unlike those without it"))
+}
+
+/// Online devices: first those whose last release failed, and last those that are ailing. Otherwise at random, so that
+/// no site always goes first.
 fn pick(rollout: &Rollout, members: &[Member], count: usize) -> Vec<String> {
     let is_free = |member: &&Member| member.stage == Stage::Waiting && member.online_since.is_some();
     let mut candidates: Vec<_> = members.iter().filter(is_free).collect();
     fastrand::Rng::with_seed(rollout.id).shuffle(&mut candidates);
-    candidates
-        .sort_by_key(|member| !member.standing.and_then(|it| it.taken.as_ref()).is_some_and(|it| it.has_failed()));
+    let has_failed =
+        |member: &Member| member.standing.and_then(|it| it.taken.as_ref()).is_some_and(|it| it.has_failed());
+    candidates.sort_by_key(|member| (!has_failed(member), member.is_ailing()));
     candidates.into_iter().take(count).map(|member| member.id.to_owned()).collect()
 }
 
@@ -133,9 +148,16 @@ mod tests {
 
     /// The step of wave `wave` of 10%, 30% and 100%, `age` seconds on. Devices are given by their wave and stage.
     fn step(wave: usize, age: u64, devices: &[(usize, Stage, usize)]) -> String {
+        step_with_faults(wave, age, devices, &[])
+    }
+
+    /// The devices in the stages `faulty` are so.
+    fn step_with_faults(wave: usize, age: u64, devices: &[(usize, Stage, usize)], faulty: &[Stage]) -> String {
+        let ailing = crate::model::Standing { condition: weir_c2::Condition::Faulty, ..Default::default() };
         let members = devices.iter().flat_map(|&(wave, stage, count)| {
             let online_since = (!matches!(stage, Offline | Silent)).then_some(0);
-            (0..count).map(move |_| Member { id: "d", wave, stage, reason: None, online_since, standing: None })
+            let standing = faulty.contains(&stage).then_some(&ailing);
+            (0..count).map(move |_| Member { id: "d", wave, stage, reason: None, online_since, standing })
         });
         match next(&rollout(wave), &members.collect::<Vec<_>>(), age) {
             Step::Wait(_) => "wait".to_owned(),
@@ -169,6 +191,14 @@ mod tests {
             let member = Member { id: "d", wave: 0, stage: Probation, reason, online_since: Some(0), standing };
             assert_eq!(matches!(next(&rollout(0), &[member], 9999), Step::Halt(_)), halts);
         }
+    }
+
+    #[test]
+    fn faults_hold_a_wave_back_unless_the_other_devices_have_them_too() {
+        let devices = [(0, Healthy, 2), (2, Waiting, 18)];
+        assert_eq!(step_with_faults(0, 0, &devices, &[Healthy]), "wait");
+        assert_eq!(step_with_faults(0, 101, &devices, &[Healthy]), "halt");
+        assert_eq!(step_with_faults(0, 0, &devices, &[Healthy, Waiting]), "pass");
     }
 
     #[test]
