@@ -127,7 +127,7 @@ impl Flows {
     /// Stores, checks and starts a flow. It is stored first, so that one whose check kills the agent counts as a crash.
     pub fn accept(&mut self, release: Release, shared: &Arc<Mutex<Self>>) -> Result<(), Rejection> {
         let (before, sequence) = (self.record.clone(), release.sequence);
-        let measured = || Baseline::measure(self.running.start, self.running.since.elapsed(), &self.pilot.status());
+        let measured = || self.measure().or_else(&before.proven);
         let baseline = before.trial.as_ref().map_or_else(measured, |trial| trial.baseline.clone());
         self.record.trial = Some(Trial { release: release.clone(), baseline, boot: Some(boot_id()), interruptions: 0 });
         self.record.seen.release = sequence;
@@ -153,6 +153,10 @@ impl Flows {
         log::info!(target: COMPONENT, "now running the flow {}", release.flow_id);
         self.start_probation(shared);
         Ok(())
+    }
+
+    fn measure(&self) -> Baseline {
+        Baseline::measure(self.running.start, self.running.since.elapsed(), &self.pilot.status())
     }
 
     pub fn reload(&mut self) {
@@ -261,7 +265,7 @@ impl Flows {
             }
             None => {
                 log::info!(target: COMPONENT, "the flow {} has passed its probation", release.flow_id);
-                (self.record.good, self.record.failed) = (Some(release), None);
+                (self.record.good, self.record.proven, self.record.failed) = (Some(release), self.measure(), None);
             }
         }
         self.save_or_warn();

@@ -17,6 +17,8 @@ const EVIDENCE: f64 = 3.0;
 const TOLERATED_RISE: f64 = 0.1;
 /// Sources can be silent for a while, so only a third of the usual rate is counted on.
 const RATE_MARGIN: f64 = 3.0;
+/// Fewer items than this do not show how a flow usually does.
+const FAIR_SAMPLE: f64 = 30.0;
 
 /// How the last good flow did.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -24,6 +26,7 @@ const RATE_MARGIN: f64 = 3.0;
 pub struct Baseline {
     /// Without an old flow there is nothing to compare with, and only a crash counts.
     pub exists: bool,
+    handled: f64,
     deliveries_per_second: f64,
     /// For each accepted item.
     deliveries: f64,
@@ -69,12 +72,22 @@ impl Baseline {
         let crashing = status.processors.iter().filter(|it| it.restarts > 0).map(|it| it.id.clone());
         Self {
             exists: !status.processors.is_empty(),
+            handled: tally.handled(),
             deliveries_per_second: tally.delivered as f64 / elapsed.max(TICK).as_secs_f64(),
             deliveries: tally.delivered as f64 / tally.handled(),
             failures: tally.failed as f64 / tally.handled(),
             crashing: crashing.collect(),
             changed: BTreeSet::new(),
         }
+    }
+
+    /// A device that was switched off gets the next flow as it starts, before the old one has shown anything.
+    pub fn or_else(self, earlier: &Self) -> Self {
+        if self.handled >= earlier.handled.min(FAIR_SAMPLE) {
+            return self;
+        }
+        let Self { handled, deliveries_per_second, deliveries, failures, .. } = *earlier;
+        Self { handled, deliveries_per_second, deliveries, failures: failures.max(self.failures), ..self }
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Record {
     pub enrolment: String,
     pub seen: Sequences,
     pub good: Option<Release>,
+    /// How `good` did on its own probation.
+    pub proven: Baseline,
     pub trial: Option<Trial>,
     /// On the last release that was accepted.
     pub report: Option<ReleaseReport>,
