@@ -13,8 +13,10 @@ mod workloads;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
+use weir_bench::fleet::{Programs, capacity, friday::Friday};
 
 use agent::{Agent, Trial};
 use report::Measure;
@@ -27,7 +29,7 @@ use workloads::Workload;
 #[derive(Parser)]
 #[command(name = "benchmark", bin_name = "tests/benchmark", args_override_self = true)]
 struct Options {
-    /// What to run [default: everything]
+    /// What to run [default: all but friday and fleet]
     workloads: Vec<Workload>,
     /// Runs of each agent, in turn; the table shows their median
     #[arg(long, default_value_t = 3)]
@@ -44,6 +46,15 @@ struct Options {
     /// The weir binary
     #[arg(long, value_name = "FILE", default_value = "target/release/weir")]
     weir: PathBuf,
+    /// The weir-fleet binary
+    #[arg(long, value_name = "FILE", default_value = "target/release/weir-fleet")]
+    fleet: PathBuf,
+    /// Run `friday` on two replicas over PostgreSQL, and kill one midway
+    #[arg(long)]
+    postgres: bool,
+    /// Shortens `friday`, which then cannot show the idle traffic [default: the product's]
+    #[arg(long, value_name = "SECONDS")]
+    probation: Option<u32>,
     /// Words to put before weir's command, such as "perf record -g -o perf.data". In `records` their own CPU time
     /// counts too
     #[arg(long, value_name = "WORDS", default_value = "", hide_default_value = true)]
@@ -51,7 +62,7 @@ struct Options {
     /// Readings in `trickle`; each costs a sync
     #[arg(long, value_name = "COUNT", default_value_t = 100_000)]
     trickle_readings: usize,
-    /// How long `idle` is watched
+    /// How long `idle` and `fleet` watch what is idle
     #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     idle_seconds: u64,
     /// Run only the cases of `records` whose names contain this; may be repeated
@@ -70,7 +81,12 @@ struct Options {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let workloads = if options.workloads.is_empty() { Workload::value_variants() } else { &options.workloads };
+    let usual: Vec<_> = Workload::value_variants().iter().copied().filter(|it| !it.needs_fleet_server()).collect();
+    let workloads = if options.workloads.is_empty() { &usual } else { &options.workloads };
+    if workloads.iter().any(|workload| workload.needs_fleet_server()) && !options.fleet.is_file() {
+        eprintln!("weir-fleet is missing: build it, or name it with --fleet");
+        return ExitCode::FAILURE;
+    }
 
     let mut agents = Vec::new();
     for &agent in Agent::value_variants() {
@@ -90,9 +106,7 @@ fn main() -> ExitCode {
 
     let mut table = String::new();
     let mut weir_lost_events = false;
-    for workload in
-        workloads.iter().filter(|workload| !matches!(workload, Workload::Records | Workload::S2s | Workload::Weekend))
-    {
+    for workload in workloads.iter().filter(|workload| !workload.has_own_table()) {
         let name = workload.to_possible_value().expect("every workload has a name").get_name().to_owned();
         let run = workload.prepare(&options);
         let mut runs = Vec::new();
@@ -123,5 +137,22 @@ fn main() -> ExitCode {
         print!("{table}");
         weir_lost_events |= !holds;
     }
+    run_fleets(workloads, &options);
     if weir_lost_events { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+fn run_fleets(workloads: &[Workload], options: &Options) {
+    // They run in directories of their own.
+    let [weir, fleet] = [&options.weir, &options.fleet].map(|file| std::path::absolute(file).expect("it is a path"));
+    let programs = Programs { weir, fleet };
+    let hundreds = |count: f64| (count * options.scale).ceil() as usize * 100;
+    if workloads.contains(&Workload::Friday) {
+        let friday = Friday { gateways: hundreds(20.0), probation: options.probation, on_postgres: options.postgres };
+        let title = if options.postgres { "friday, on PostgreSQL" } else { "friday, on SQLite" };
+        println!("{}", friday.run(&programs).titled(title));
+    }
+    if workloads.contains(&Workload::Fleet) {
+        let idle = Duration::from_secs(options.idle_seconds);
+        println!("{}", capacity::run(&programs, hundreds(100.0), idle).titled("fleet"));
+    }
 }

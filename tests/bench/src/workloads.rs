@@ -47,13 +47,26 @@ pub enum Workload {
     S2s,
     /// 13M readings through an outage with 100 kills, then a line of 256 kbit/s; about 12 minutes
     Weekend,
+    /// Roll a bad flow and a good one out to 2,000 gateways, of which 30 are real; takes a quarter of an hour
+    Friday,
+    /// Hold 10,000 simulated devices on one server, and compare a managed agent with one that is not
+    Fleet,
 }
 
 impl Workload {
+    pub fn needs_fleet_server(self) -> bool {
+        matches!(self, Self::Friday | Self::Fleet)
+    }
+
+    pub fn has_own_table(self) -> bool {
+        matches!(self, Self::Records | Self::S2s | Self::Weekend) || self.needs_fleet_server()
+    }
+
     pub fn agents(self) -> &'static [Agent] {
         match self {
             Self::Syslog => &[Agent::Weir, Agent::FluentBit, Agent::Rsyslog],
-            Self::LargeFile | Self::LargeCsv | Self::Records | Self::S2s | Self::Weekend => &[Agent::Weir],
+            Self::LargeFile | Self::LargeCsv => &[Agent::Weir],
+            _ if self.has_own_table() => &[Agent::Weir],
             _ => &[Agent::Weir, Agent::FluentBit],
         }
     }
@@ -81,7 +94,9 @@ impl Workload {
                 let csv = LargeCsv::generate(seed, scaled(1_000_000_000), &options.dir);
                 Box::new(move |trial| csv.run(&trial))
             }
-            Self::Records | Self::S2s | Self::Weekend => unreachable!("it has a table of its own"),
+            Self::Records | Self::S2s | Self::Weekend | Self::Friday | Self::Fleet => {
+                unreachable!("it has a table of its own")
+            }
             Self::Mqtt => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 1000)),
             Self::MqttStock => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 20)),
             Self::Outage => with(Input::access_log(seed, scaled(1_000_000)), outage),

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-pub use agent::{Agent, binary};
+pub use agent::{Agent, binary, native_binary};
 pub use items::{Arrivals, append, item, lines};
 pub use nginx::Nginx;
 pub use small_disk::SmallDisk;

@@ -5,6 +5,7 @@ mod acknowledgement;
 mod clock;
 mod damage;
 mod delivery;
+mod fleet;
 mod harness;
 mod imported;
 mod links;

@@ -28,7 +28,7 @@ pub enum Fate {
 
 #[derive(Clone)]
 pub struct Behaviour {
-    /// Of the replicas. Each connection goes to one of them at random.
+    /// Of the replicas. Each connection goes to a random one that listens, as through a load balancer.
     pub ports: Vec<u16>,
     pub manifest: Arc<Manifest>,
     pub fate: fn(&Release) -> Fate,
@@ -145,8 +145,15 @@ impl Device {
         Running(tokio::spawn(async move {
             let mut failures = 0;
             loop {
-                let port = behaviour.ports[fastrand::usize(..behaviour.ports.len())];
-                let outcome = device.converse(port, &behaviour, &mut failures).await;
+                let mut ports = behaviour.ports.clone();
+                fastrand::shuffle(&mut ports);
+                let (port, outcome) = loop {
+                    let port = ports.pop().expect("there is a port");
+                    match device.converse(port, &behaviour, &mut failures).await {
+                        Err(error) if error.kind() == io::ErrorKind::ConnectionRefused && !ports.is_empty() => {}
+                        outcome => break (port, outcome),
+                    }
+                };
                 // TLS has refused the certificate.
                 if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
                     drop(Box::pin(device.renew(port)).await);

@@ -222,7 +222,7 @@ pub fn binary() -> PathBuf {
 }
 
 /// The binary built with this test's profile.
-fn native_binary() -> PathBuf {
+pub fn native_binary() -> PathBuf {
     let beside_tests = || Some(env::current_exe().ok()?.parent().and_then(Path::parent)?.join("weir"));
     beside_tests().filter(|file| file.is_file()).expect("the weir binary is missing: run `cargo build` first")
 }
