@@ -79,12 +79,15 @@ pub fn next(rollout: &Rollout, members: &[Member], now: u64) -> Step {
 
 /// A device keeps a flow if its faults might be an outage. But an outage would also strike those without the flow.
 fn ailment(members: &[Member]) -> Option<String> {
-    let mostly_ailing = |stage| {
+    let ailing_and_well = |stage| -> (Vec<_>, Vec<_>) {
         let online = members.iter().filter(|member| member.stage == stage && member.online_since.is_some());
-        let (ailing, well): (Vec<_>, Vec<_>) = online.partition(|member| member.is_ailing());
-        (ailing.len() > well.len()).then(|| (ailing.len(), ailing[0].id))
+        online.partition(|member| member.is_ailing())
     };
-    let (count, example) = mostly_ailing(Stage::Healthy).filter(|_| mostly_ailing(Stage::Waiting).is_none())?;
+    let [(ailing, well), (others_ailing, others_well)] = [Stage::Healthy, Stage::Waiting].map(ailing_and_well);
+    if ailing.len() <= well.len() || others_ailing.len() >= others_well.len() {
+        return None;
+    }
+    let (count, example) = (ailing.len(), ailing[0].id);
     Some(format!("{count} devices with the flow, such as {example}, are faulty or filling up, unlike those without it"))
 }
 
@@ -199,6 +202,7 @@ mod tests {
         assert_eq!(step_with_faults(0, 0, &devices, &[Healthy]), "wait");
         assert_eq!(step_with_faults(0, 101, &devices, &[Healthy]), "halt");
         assert_eq!(step_with_faults(0, 0, &devices, &[Healthy, Waiting]), "pass");
+        assert_eq!(step_with_faults(0, 0, &devices[..1], &[Healthy]), "pass", "there is no other to compare with");
     }
 
     #[test]
