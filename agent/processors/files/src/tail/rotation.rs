@@ -157,9 +157,13 @@ impl Log {
                 new.push(sibling);
             }
         }
-        if !new.is_empty() && !self.is_intact() {
-            survey.again = true;
-            return Ok(());
+        if !new.is_empty() {
+            // A whole rotation since the listing leaves every name in place, and the oldest file under one more.
+            survey.forget_listings();
+            if !self.is_intact() || self.rotated_files(survey, rotating.is_some()) != paths {
+                survey.again = true;
+                return Ok(());
+            }
         }
         self.is_fingerprinted = is_fingerprinted;
         for sibling in new {
