@@ -1,5 +1,6 @@
 //! Lists the families, and has the linker lay the binary out so that little of it is in memory.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
@@ -33,9 +34,20 @@ fn gather_hot_functions(directory: &Path) -> io::Result<()> {
         return Ok(());
     }
     let names = fs::read_to_string("hot-functions.txt")?;
-    let section = |name: &str| format!(".text.{name}* .text.unlikely.{name}*\n");
-    let group = |names: &str| format!("*({})\n", names.split_whitespace().map(section).collect::<String>());
-    let groups: String = names.split("\n\n").filter(|names| !names.trim().is_empty()).map(group).collect();
+    let patterns = |has_hashes: bool| {
+        let mut seen = HashSet::new();
+        let mut group = |lines: &str| {
+            let names =
+                lines.lines().map(|line| if has_hashes { line } else { line.split(' ').next().unwrap_or(line) });
+            let names = names.filter(|name| seen.insert(name.to_string())).map(|name| name.replace(' ', "*"));
+            names.map(|name| format!(".text.{name}* .text.unlikely.{name}*\n")).collect::<String>()
+        };
+        let groups = names.split("\n\n").map(|lines| group(lines.trim())).filter(|group| !group.is_empty());
+        groups.map(|group| format!("*({group})\n")).collect::<String>()
+    };
+    // A hash tells one instance of a generic function from hundreds, but changes with the compiler, the features and
+    // the dependencies. What it no longer finds is then found by name.
+    let groups = patterns(true) + &patterns(false);
     let script = directory.join("hot-functions.ld");
     fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{groups}}} }} INSERT BEFORE .text;\n"))?;
     println!("cargo::rustc-link-arg-bins=-T{}", script.display());

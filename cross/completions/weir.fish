@@ -27,14 +27,17 @@ end
 complete -c weir -n "__fish_weir_needs_command" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_needs_command" -s V -l version -d 'Print version'
 complete -c weir -n "__fish_weir_needs_command" -f -a "run" -d 'Run a flow; SIGTERM stops it cleanly and SIGHUP reloads it'
+complete -c weir -n "__fish_weir_needs_command" -f -a "enrol" -d 'Join this device to a fleet, with a token from its server'
 complete -c weir -n "__fish_weir_needs_command" -f -a "check" -d 'Validate a flow without touching the network'
 complete -c weir -n "__fish_weir_needs_command" -f -a "convert" -d 'Print a flow of any format as weir\'s own YAML'
 complete -c weir -n "__fish_weir_needs_command" -f -a "test" -d 'Run a flow\'s unit tests, with its sources and sinks replaced'
 complete -c weir -n "__fish_weir_needs_command" -f -a "graph" -d 'Draw a flow, as Mermaid or DOT'
 complete -c weir -n "__fish_weir_needs_command" -f -a "init" -d 'Write a commented starter flow'
 complete -c weir -n "__fish_weir_needs_command" -f -a "status" -d 'Show the queues, ledger and faults of a running or a stopped agent'
+complete -c weir -n "__fish_weir_needs_command" -f -a "top" -d 'Show live rates, queues and faults'
 complete -c weir -n "__fish_weir_needs_command" -f -a "tap" -d 'Show samples of the items that enter a connection'
 complete -c weir -n "__fish_weir_needs_command" -f -a "queue" -d 'Look into queues, replay or purge them, and carry them elsewhere'
+complete -c weir -n "__fish_weir_needs_command" -f -a "trace" -d 'Show what happened to one item, its parents and its children'
 complete -c weir -n "__fish_weir_needs_command" -f -a "catalog" -d 'List the types of processors and services, or describe one'
 complete -c weir -n "__fish_weir_needs_command" -f -a "eval" -d 'Try an expression'
 complete -c weir -n "__fish_weir_using_subcommand run" -l dialect -d 'The agent that the flow was written for: java, cpp or native' -r
@@ -42,13 +45,30 @@ complete -c weir -n "__fish_weir_using_subcommand run" -l minifi-home -d 'A MiNi
 complete -c weir -n "__fish_weir_using_subcommand run" -l secrets-key -d 'A file with the key to the flow\'s enc{} values' -r -F
 complete -c weir -n "__fish_weir_using_subcommand run" -l data-dir -d 'Where the agent keeps its queues and state' -r -F
 complete -c weir -n "__fish_weir_using_subcommand run" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
+complete -c weir -n "__fish_weir_using_subcommand run" -l metrics -d 'Serve /metrics for Prometheus, and /health; ADDRESS is a port on loopback or HOST:PORT [default: 9936]' -r
 complete -c weir -n "__fish_weir_using_subcommand run" -l log-level -d 'The least important messages to log' -r -f -a "error\t''
 warn\t''
 info\t''
 debug\t''
 trace\t''"
+complete -c weir -n "__fish_weir_using_subcommand run" -l policy -d 'What flows may read, write and run; by default policy.conf in the data directory' -r -F
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-proxy -d 'Reach the server through this proxy: http://[USER:PASSWORD@]HOST:PORT, or socks5://...' -r
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-url -d 'Send heartbeats to this MiNiFi C2 server, and run the flows that it gives' -r
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-ack-url -d 'Where that server takes acknowledgements' -r
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-dialect -d 'The agent to speak as: java (the default) or cpp' -r
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-class -d 'The agent\'s class' -r
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-id -d 'The agent\'s id; by default that of the data directory' -r
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-period -d 'The time between heartbeats, such as "30 sec"' -r
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-ca -d 'The authority that vouches for the server, in PEM' -r -F
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-cert -d 'The agent\'s certificate, in PEM' -r -F
+complete -c weir -n "__fish_weir_using_subcommand run" -l c2-key -d 'Its private key, unless that is in the same file' -r -F
 complete -c weir -n "__fish_weir_using_subcommand run" -l until-idle -d 'Exit once the sources have nothing new and the queues are drained'
 complete -c weir -n "__fish_weir_using_subcommand run" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand enrol" -l data-dir -d 'Where the device\'s key is kept, beside its queues; created if absent' -r -F
+complete -c weir -n "__fish_weir_using_subcommand enrol" -l name -d 'What to call the device; by default its host name' -r
+complete -c weir -n "__fish_weir_using_subcommand enrol" -l c2-proxy -d 'Reach the server through this proxy: http://[USER:PASSWORD@]HOST:PORT, or socks5://...' -r
+complete -c weir -n "__fish_weir_using_subcommand enrol" -l replace -d 'Enrol although the device is enrolled already'
+complete -c weir -n "__fish_weir_using_subcommand enrol" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand check" -l dialect -d 'The agent that the flow was written for: java, cpp or native' -r
 complete -c weir -n "__fish_weir_using_subcommand check" -l minifi-home -d 'A MiNiFi installation, which gives the flow, its dialect, its TLS settings and the key to its secrets' -r
 complete -c weir -n "__fish_weir_using_subcommand check" -l secrets-key -d 'A file with the key to the flow\'s enc{} values' -r -F
@@ -74,6 +94,10 @@ complete -c weir -n "__fish_weir_using_subcommand status" -l data-dir -d 'Where 
 complete -c weir -n "__fish_weir_using_subcommand status" -l key-file -d 'The key that the data directory is encrypted with; `openssl rand -hex 32` makes one' -r -F
 complete -c weir -n "__fish_weir_using_subcommand status" -l json -d 'Print JSON'
 complete -c weir -n "__fish_weir_using_subcommand status" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand top" -l data-dir -d 'The agent\'s data directory' -r -F
+complete -c weir -n "__fish_weir_using_subcommand top" -l interval -d 'Seconds between updates' -r
+complete -c weir -n "__fish_weir_using_subcommand top" -l once -d 'Measure for one interval, print everything and exit; the default when the output is not a terminal'
+complete -c weir -n "__fish_weir_using_subcommand top" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand tap" -l data-dir -d 'The agent\'s data directory' -r -F
 complete -c weir -n "__fish_weir_using_subcommand tap" -l filter -d 'Show only the items for which this Expression Language gives `true`' -r
 complete -c weir -n "__fish_weir_using_subcommand tap" -s n -l count -d 'Exit after this many samples' -r
@@ -130,6 +154,9 @@ complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcomm
 complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from verify" -l key-file -d 'The key that it is encrypted with' -r -F
 complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from verify" -l json -d 'Print JSON'
 complete -c weir -n "__fish_weir_using_subcommand queue; and __fish_seen_subcommand_from verify" -s h -l help -d 'Print help'
+complete -c weir -n "__fish_weir_using_subcommand trace" -l data-dir -d 'The agent\'s data directory' -r -F
+complete -c weir -n "__fish_weir_using_subcommand trace" -l json -d 'Print JSON'
+complete -c weir -n "__fish_weir_using_subcommand trace" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand catalog" -l json -d 'Print an array of {name, kind, aliases, feature, available, properties, relationships}'
 complete -c weir -n "__fish_weir_using_subcommand catalog" -s h -l help -d 'Print help'
 complete -c weir -n "__fish_weir_using_subcommand eval" -s a -l attribute -d 'An attribute for the expression; may be repeated' -r
