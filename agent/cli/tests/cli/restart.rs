@@ -38,6 +38,7 @@ fn content_that_the_disk_dropped_is_not_acknowledged_and_the_agent_goes_on() {
     let reply = post(port, || wait_until("the content has a file", lose_content));
     assert!(!reply.contains("200"), "{reply}");
     wait_until("the agent starts again", || agent.log().contains("starting again from the last checkpoint"));
+    wait_until("it listens again", || agent.log().matches("listening on").count() == 2);
     assert!(post(port, || {}).contains("200"), "{}", agent.log());
     let status = desk.weir(&["status", "--data-dir", "data", "--json"]).json();
     assert!(status["running"] == true && status["ledger"]["queued"] == 1, "{status}");
