@@ -43,7 +43,12 @@ fn parse(file: &[u8]) -> Result<Mapping> {
         let (key, value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
         (key.to_owned(), value.trim().to_owned())
     };
-    Ok(entries(file)?.iter().map(|line| pair(line.trim())).collect())
+    let mapping: Mapping = entries(file)?.iter().map(|line| pair(line.trim())).collect();
+    let is_csv = mapping.values().any(String::is_empty) && mapping.keys().all(|key| key.contains([',', ';']));
+    if is_csv {
+        return Err(Error::invalid("it seems to be CSV; put a tab or a space between each key and its replacement"));
+    }
+    Ok(mapping)
 }
 
 impl Build for ReplaceTextWithMapping {
@@ -117,6 +122,7 @@ mod tests {
         let out = rig().set("Matching Group", 1).input(r"<red> <gone> <blue> \$1").input("x".repeat(31)).run();
         assert_eq!((out.texts("success").concat(), out.on("failure").len()), (r"<#red $9> <> <blue> \$1".into(), 1));
         assert!(rig().set("Matching Group", 2).problems().contains("no such group"));
+        assert!(self::rig("red;rot\nblue;helles Blau").problems().contains("CSV"));
         assert!(self::rig("no-such-file").problems().contains("no-such-file"));
     }
 
