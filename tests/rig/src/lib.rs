@@ -14,6 +14,7 @@ mod port;
 mod postgresql;
 mod process;
 mod publisher;
+mod python;
 mod wait;
 mod weekend;
 
@@ -29,5 +30,6 @@ pub use port::{free_port, wait_for_port};
 pub use postgresql::PostgreSql;
 pub use process::{Process, Signal, Usage, command, find_program};
 pub use publisher::Publisher;
+pub use python::python_program;
 pub use wait::{PATIENCE, wait_until};
 pub use weekend::{Clause, bad_weekend};
