@@ -1,6 +1,7 @@
 //! Starts weir or a peer on one of the configurations kept beside this crate.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use clap::ValueEnum;
@@ -80,39 +81,46 @@ impl<'a> Trial<'a> {
     }
 
     pub fn start(&self, configuration: &str) -> Process {
-        let program = self.agent.program(self.options).expect("missing agents are left out");
         let file = |dir: &str, extension| {
             Path::new(env!("CARGO_MANIFEST_DIR")).join(dir).join(configuration).with_extension(extension)
         };
-        let pid_file = self.dir.path().join("pid");
-        let prefix: Vec<_> = self.options.prefix.split_whitespace().filter(|_| self.agent == Agent::Weir).collect();
-
-        let mut command = match prefix.split_first() {
-            None => command(program),
-            Some((wrapper, arguments)) => {
-                // The shell tells its process id and then becomes weir, so that the wrapper is not what is measured.
-                let mut command = command(wrapper);
-                command.args(arguments).args(["sh", "-c", r#"echo $$ > "$0"; exec "$@""#]).arg(&pid_file).arg(program);
-                command
-            }
+        let configure = |command: &mut Command| {
+            match self.agent {
+                Agent::Weir => command.arg("run").arg(file("weir", "yml")).arg("--data-dir").arg(self.data_dir()),
+                Agent::FluentBit => command.arg("-c").arg(file("fluent-bit", "conf")),
+                Agent::Rsyslog => command.args(["-n", "-iNONE", "-f"]).arg(file("rsyslog", "conf")),
+            };
+            command.envs([("DATA_DIR", self.data_dir()), ("INBOX", self.inbox()), ("LOG_FILE", self.log_file())]);
+            command.env("INPUT_PORT", self.input_port.to_string()).env("RECEIVER_PORT", self.receiver_port.to_string());
         };
-        match self.agent {
-            Agent::Weir => command.arg("run").arg(file("weir", "yml")).arg("--data-dir").arg(self.data_dir()),
-            Agent::FluentBit => command.arg("-c").arg(file("fluent-bit", "conf")),
-            Agent::Rsyslog => command.args(["-n", "-iNONE", "-f"]).arg(file("rsyslog", "conf")),
-        };
-        command.envs([("DATA_DIR", self.data_dir()), ("INBOX", self.inbox()), ("LOG_FILE", self.log_file())]);
-        command.env("INPUT_PORT", self.input_port.to_string()).env("RECEIVER_PORT", self.receiver_port.to_string());
-
-        let mut process = Process::spawn(&mut command, &self.dir.path().join("log"));
-        if !prefix.is_empty() {
-            wait_until("the prefix starts weir", || {
-                assert!(process.is_running(), "the prefix failed:\n{}", process.log());
-                let pid = fs::read_to_string(&pid_file).ok().and_then(|text| text.trim().parse().ok());
-                pid.map(|pid| process.follow(pid)).is_some()
-            });
-            fs::remove_file(pid_file).expect("the file was just read");
+        if self.agent == Agent::Weir {
+            return start_weir(self.options, self.dir.path(), configure);
         }
-        process
+        let mut command = command(self.agent.program(self.options).expect("missing agents are left out"));
+        configure(&mut command);
+        Process::spawn(&mut command, &self.dir.path().join("log"))
     }
+}
+
+/// Starts weir behind `--prefix`, with its log in `dir`.
+pub fn start_weir(options: &Options, dir: &Path, configure: impl FnOnce(&mut Command)) -> Process {
+    let (pid_file, mut prefix) = (dir.join("pid"), options.prefix.split_whitespace());
+    let wrapper = prefix.next();
+    let mut command = command(wrapper.map_or(options.weir.as_path(), Path::new));
+    if wrapper.is_some() {
+        // The shell tells its process id and then becomes weir, so that the wrapper is not what is measured.
+        command.args(prefix).args(["sh", "-c", r#"echo $$ > "$0"; exec "$@""#]).arg(&pid_file).arg(&options.weir);
+    }
+    configure(&mut command);
+
+    let mut process = Process::spawn(&mut command, &dir.join("log"));
+    if wrapper.is_some() {
+        wait_until("the prefix starts weir", || {
+            assert!(process.is_running(), "the prefix failed:\n{}", process.log());
+            let pid = fs::read_to_string(&pid_file).ok().and_then(|text| text.trim().parse().ok());
+            pid.map(|pid| process.follow(pid)).is_some()
+        });
+        fs::remove_file(pid_file).expect("the file was just read");
+    }
+    process
 }

@@ -8,6 +8,7 @@ mod records;
 mod report;
 mod s2s;
 mod tally;
+mod types;
 mod weekend;
 mod workloads;
 
@@ -29,7 +30,7 @@ use workloads::Workload;
 #[derive(Parser)]
 #[command(name = "benchmark", bin_name = "tests/benchmark", args_override_self = true)]
 struct Options {
-    /// What to run [default: all but friday and fleet]
+    /// What to run [default: all but types, friday and fleet]
     workloads: Vec<Workload>,
     /// Runs of each agent, in turn; the table shows their median
     #[arg(long, default_value_t = 3)]
@@ -65,7 +66,7 @@ struct Options {
     /// How long `idle` and `fleet` watch what is idle
     #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     idle_seconds: u64,
-    /// Run only the cases of `records` whose names contain this; may be repeated
+    /// Run only the cases of `records` and `types` whose names contain this; may be repeated
     #[arg(long, value_name = "TEXT")]
     case: Vec<String>,
     /// How long NiFi repeats each case of `records`, or each stretch of `s2s`; its best stretch counts
@@ -79,9 +80,16 @@ struct Options {
     dir: PathBuf,
 }
 
+impl Options {
+    fn wants_case(&self, name: &str) -> bool {
+        self.case.is_empty() || self.case.iter().any(|part| name.contains(part))
+    }
+}
+
 fn main() -> ExitCode {
     let options = Options::parse();
-    let usual: Vec<_> = Workload::value_variants().iter().copied().filter(|it| !it.needs_fleet_server()).collect();
+    let is_usual = |workload: &Workload| !workload.needs_fleet_server() && *workload != Workload::Types;
+    let usual: Vec<_> = Workload::value_variants().iter().copied().filter(is_usual).collect();
     let workloads = if options.workloads.is_empty() { &usual } else { &options.workloads };
     if workloads.iter().any(|workload| workload.needs_fleet_server()) && !options.fleet.is_file() {
         eprintln!("weir-fleet is missing: build it, or name it with --fleet");
@@ -124,18 +132,18 @@ fn main() -> ExitCode {
     if !table.is_empty() {
         println!("{}{table}", report::header(&agents));
     }
-    if workloads.contains(&Workload::Records) && agents.contains(&Agent::Weir) {
-        let (table, is_sound) = records::run(&options);
-        print!("{table}");
-        weir_lost_events |= !is_sound;
-    }
-    if workloads.contains(&Workload::S2s) && agents.contains(&Agent::Weir) {
-        print!("{}", s2s::run(&options));
-    }
-    if workloads.contains(&Workload::Weekend) && agents.contains(&Agent::Weir) {
-        let (table, holds) = weekend::run(&options);
-        print!("{table}");
-        weir_lost_events |= !holds;
+    let own_tables: [(_, fn(&Options) -> _); _] = [
+        (Workload::Records, records::run),
+        (Workload::Types, types::run),
+        (Workload::S2s, |options| (s2s::run(options), true)),
+        (Workload::Weekend, weekend::run),
+    ];
+    for (workload, run) in own_tables {
+        if workloads.contains(&workload) && agents.contains(&Agent::Weir) {
+            let (table, is_sound) = run(&options);
+            print!("{table}");
+            weir_lost_events |= !is_sound;
+        }
     }
     run_fleets(workloads, &options);
     if weir_lost_events { ExitCode::FAILURE } else { ExitCode::SUCCESS }

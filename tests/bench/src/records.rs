@@ -61,8 +61,7 @@ pub fn run(options: &Options) -> (String, bool) {
     let mut text = "| Records per CPU-second | Items | weir | NiFi | weir / NiFi | Output |\n".to_owned();
     text += "|---|---|--:|--:|--:|---|\n";
     let mut is_sound = true;
-    let is_wanted = |case: &&Case| options.case.is_empty() || options.case.iter().any(|part| case.name.contains(part));
-    for case in table.cases.iter().filter(is_wanted) {
+    for case in table.cases.iter().filter(|case| options.wants_case(&case.name)) {
         for (items, is_large) in [("large", true), ("small", false)] {
             if case.only.as_ref().is_some_and(|only| only != items) {
                 continue;

@@ -43,6 +43,8 @@ pub enum Workload {
     LargeCsv,
     /// Every reader, writer, lookup service and record processor, beside NiFi's own
     Records,
+    /// Every other type by itself, on items of 200 B and of 100 MB; needs the preset `full`
+    Types,
     /// Send 2M FlowFiles of 200 B by site-to-site, beside NiFi's Java client
     S2s,
     /// 13M readings through an outage with 100 kills, then a line of 256 kbit/s; about 12 minutes
@@ -59,7 +61,7 @@ impl Workload {
     }
 
     pub fn has_own_table(self) -> bool {
-        matches!(self, Self::Records | Self::S2s | Self::Weekend) || self.needs_fleet_server()
+        matches!(self, Self::Records | Self::Types | Self::S2s | Self::Weekend) || self.needs_fleet_server()
     }
 
     pub fn agents(self) -> &'static [Agent] {
@@ -94,7 +96,7 @@ impl Workload {
                 let csv = LargeCsv::generate(seed, scaled(1_000_000_000), &options.dir);
                 Box::new(move |trial| csv.run(&trial))
             }
-            Self::Records | Self::S2s | Self::Weekend | Self::Friday | Self::Fleet => {
+            Self::Records | Self::Types | Self::S2s | Self::Weekend | Self::Friday | Self::Fleet => {
                 unreachable!("it has a table of its own")
             }
             Self::Mqtt => with(Input::readings(seed, scaled(200_000)), |trial, input| mqtt(trial, input, 1000)),
