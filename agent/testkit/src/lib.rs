@@ -6,11 +6,13 @@
 
 mod bench;
 mod corpus;
+mod delivery;
 mod outputs;
 mod rig;
 mod running;
 
 pub use corpus::corpus;
+pub use delivery::Delivery;
 pub use outputs::{Output, Outputs};
 pub use rig::Rig;
 pub use running::Running;

@@ -106,6 +106,14 @@ impl Rig {
         self
     }
 
+    /// Makes the processor retry in place, and soon.
+    pub(crate) fn retrying(mut self) -> Self {
+        let retries = self.descriptors[0].routes.iter().filter(|route| route.role == weir_api::Role::Retry);
+        self.unwired.extend(retries.map(|route| route.name.to_owned()));
+        self.settings.entry("yield").or_insert("10 ms".into());
+        self
+    }
+
     /// Connects a route back to the processor.
     #[must_use]
     pub fn looped(mut self, route: &str) -> Self {

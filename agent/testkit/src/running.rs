@@ -17,7 +17,7 @@ use crate::bench::{Bench, ENDS};
 use crate::{Output, Outputs};
 
 /// How long a test waits before it fails. Generous, since the machine may be busy.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A running flow. What it has collected is kept across restarts.
 pub struct Running {

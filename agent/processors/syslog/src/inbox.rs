@@ -5,11 +5,12 @@ use std::net::IpAddr;
 use std::time::Instant;
 
 use weir_api::prelude::*;
+use weir_listening::Replies;
+use weir_listening::tcp::Conversation;
+use weir_listening::udp::Mailbox;
 use weir_syslog::{Frame, Framer, MAX_PRIORITY, Message, without_line_ending};
 
 use crate::ListenSyslog;
-use crate::tcp::Conversation;
-use crate::udp::Mailbox;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 /// The attributes whose values are parts of the message.
@@ -177,7 +178,7 @@ impl<'a> Frames<'a> {
 }
 
 impl Conversation for Frames<'_> {
-    fn take(&mut self, bytes: &[u8]) -> io::Result<()> {
+    fn take(&mut self, bytes: &[u8], _: &mut Replies) -> io::Result<()> {
         self.unfinished.extend_from_slice(bytes);
         let mut position = 0;
         while let Some(frame) = self.framer.next(&self.unfinished, &mut position) {

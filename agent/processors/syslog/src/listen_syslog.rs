@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
 use weir_api::prelude::*;
+use weir_listening::{Binding, Place, Security, socket_buffer, tcp, udp};
 use weir_net::rustls::ServerConfig;
 
 use crate::inbox::{Format, Frames, Inbox};
-use crate::place::{Binding, Place, Security, socket_buffer};
-use crate::{tcp, udp};
 
 /// Receives syslog messages over UDP, TCP or TLS, and puts their fields into attributes.
 ///

@@ -3,13 +3,12 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use weir_api::prelude::*;
+use weir_listening::{Binding, Place, Security, sender_text, socket_buffer, tcp};
 use weir_net::Stream;
 use weir_net::rustls::ServerConfig;
 use weir_record::RecordIo;
 
-use crate::place::{Binding, Place, Security, sender_text, socket_buffer};
 use crate::record_stream::{Reading, RecordStream};
-use crate::tcp;
 
 /// Reads records from TCP or TLS connections.
 ///

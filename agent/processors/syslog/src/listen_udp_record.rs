@@ -3,10 +3,9 @@ use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use weir_api::prelude::*;
+use weir_listening::udp::{self, Mailbox};
+use weir_listening::{Binding, Place, sender_text, socket_buffer};
 use weir_record::{Joining, Recoder, RecordIo};
-
-use crate::place::{Binding, Place, sender_text, socket_buffer};
-use crate::udp::{self, Mailbox};
 
 /// What waits is not yet safe, so a steady trickle must not keep it waiting, nor a flood take much memory.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);

@@ -4,10 +4,11 @@ use std::io;
 use std::time::Instant;
 
 use weir_api::prelude::*;
+use weir_listening::Replies;
+use weir_listening::tcp::Conversation;
 use weir_record::{Recoder, RecordSet};
 
 use crate::ListenTcpRecord;
-use crate::tcp::Conversation;
 
 /// Each line of a header is read again with every later one.
 const MOST_HEADER_LINES: usize = 64;
@@ -43,7 +44,7 @@ pub struct RecordStream<'a> {
 }
 
 impl Conversation for RecordStream<'_> {
-    fn take(&mut self, bytes: &[u8]) -> io::Result<()> {
+    fn take(&mut self, bytes: &[u8], _: &mut Replies) -> io::Result<()> {
         self.unread.extend_from_slice(bytes);
         if bytes.contains(&b'\n') {
             self.learn_shape();
@@ -69,7 +70,7 @@ impl Conversation for RecordStream<'_> {
             .filter(|_| self.shape != Shape::Lines && !self.unread.is_empty())
     }
 
-    fn time_out(&mut self) {
+    fn time_out(&mut self, _: &mut Replies) {
         self.finish(true);
     }
 

@@ -1,5 +1,6 @@
 //! The listeners, run by the engine on loopback.
 
+mod delivery;
 mod listening;
 mod messages;
 mod peers;
