@@ -8,6 +8,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::SharedMap;
+use crate::shared_map::Commons;
+
 /// Content above this size lives in a file and is never whole in memory.
 pub const LARGE_CONTENT: usize = 512 * 1024;
 
@@ -95,11 +98,27 @@ impl fmt::Debug for Content {
 pub struct Contents {
     /// Absent while a flow is only being checked.
     spool: Option<Arc<dyn Spool>>,
+    commons: Option<Arc<dyn Commons>>,
 }
 
 impl Contents {
     pub fn new(spool: Arc<dyn Spool>) -> Self {
-        Self { spool: Some(spool) }
+        Self { spool: Some(spool), commons: None }
+    }
+
+    #[doc(hidden)]
+    pub fn with_commons(self, commons: Arc<dyn Commons>) -> Self {
+        Self { commons: Some(commons), ..self }
+    }
+
+    /// The agent's durable map of this name, which is empty at first. There is none while a flow is only checked.
+    pub fn shared_map(&self, name: &str) -> crate::Result<Arc<dyn SharedMap>> {
+        self.commons.as_ref().ok_or_else(no_store)?.map(name)
+    }
+
+    /// The services of the running flow that provide a `T`.
+    pub fn services<T: Send + Sync + 'static>(&self) -> impl Iterator<Item = Arc<T>> {
+        self.commons.iter().flat_map(|commons| commons.services()).filter_map(|service| service.downcast().ok())
     }
 
     pub fn writer(&self) -> ContentWriter {

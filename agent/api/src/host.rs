@@ -12,9 +12,12 @@ pub use crate::content::{LargeContent, Spool, SpoolFile};
 pub use crate::parts::Replay;
 use crate::provenance::Journal;
 pub use crate::shapes::{AnyListener, AnySink, AnySource, AnyWorker, Shape};
+pub use crate::shared_map::Commons;
 pub use crate::state::StateChanges;
+pub use crate::whole::Whole;
 use crate::{
     AnyService, Contents, Descriptor, Dialect, Error, Factory, Item, ItemId, Result, Route, Setup, State, Task,
+    Transaction,
 };
 
 /// A value as the flow gives it, with parameters filled in.
@@ -52,11 +55,18 @@ pub struct Environment {
     pub state: State,
     pub contents: Contents,
     pub unwired: Vec<Route>,
+    pub is_paced: bool,
 }
 
 impl Default for Environment {
     fn default() -> Self {
-        Self { agent_id: "0".repeat(12), state: State::default(), contents: Contents::default(), unwired: Vec::new() }
+        Self {
+            agent_id: "0".repeat(12),
+            state: State::default(),
+            contents: Contents::default(),
+            unwired: Vec::new(),
+            is_paced: false,
+        }
     }
 }
 
@@ -73,6 +83,7 @@ pub struct Built<T> {
     pub added_routes: Vec<String>,
     pub unused_routes: Vec<Route>,
     pub warnings: Vec<Problem>,
+    pub companion: Option<&'static Descriptor>,
 }
 
 impl Blueprint {
@@ -97,8 +108,8 @@ impl Blueprint {
     ) -> Result<Built<T>, Vec<Problem>> {
         let mut setup = Setup::new(self, environment);
         let component = build(&mut setup);
-        let Setup { problems, warnings, added_routes, unused_routes, .. } = setup;
-        component.map(|component| Built { component, added_routes, unused_routes, warnings }).ok_or(problems)
+        let Setup { problems, warnings, added_routes, unused_routes, companion, .. } = setup;
+        component.map(|component| Built { component, added_routes, unused_routes, warnings, companion }).ok_or(problems)
     }
 
     fn is_not(&self, kind: &str) -> Vec<Problem> {
@@ -139,6 +150,7 @@ pub enum Step {
     Hold(Ticket),
     /// Back to its queue, hidden for the penalty period.
     Penalize(Ticket),
+    Change(Box<dyn Transaction>),
 }
 
 /// How soon a source needs to know that its items are safe.
@@ -165,6 +177,8 @@ pub trait Host: Send + Sync {
     fn is_safe(&self, mark: u64) -> bool;
     fn hasten(&self, mark: u64, need: Need);
     fn safe(&self, mark: u64) -> LocalBoxFuture<'_, ()>;
+    /// Waits until all commits so far, and the inputs that are leased, are on disk.
+    fn checkpoint(&self, is_urgent: bool) -> LocalBoxFuture<'_, ()>;
     fn ready(&self);
     fn report(&self, fault: &str);
     fn journal(&self) -> Box<dyn Journal>;

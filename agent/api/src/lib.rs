@@ -18,7 +18,9 @@ pub mod provenance;
 mod session;
 mod setup;
 mod shapes;
+mod shared_map;
 mod state;
+mod whole;
 
 pub use attributes::Attributes;
 pub use batch::Batch;
@@ -33,6 +35,7 @@ pub use property::{Charset, Dynamic, Expr, Program, Property, Secret, Service, S
 pub use session::{Held, Session};
 pub use setup::{Build, Properties, Provide, Setup};
 pub use shapes::{Listener, Progress, Sink, Source, Splitter, Task, Transform, Worker, blocking};
+pub use shared_map::{Retention, SharedMap, Transaction};
 pub use state::State;
 pub use weir_expr::{NoAttributes, Regex, Subject};
 pub use weir_flow::{Dialect, normalize};

@@ -3,22 +3,13 @@
 
 use std::io::{self, BufReader, Read, Write};
 
-use crate::host::Origin;
+use crate::host::{Origin, Whole};
 use crate::{Attributes, Classify, Content, ContentWriter, Contents, Item, ItemId, Result, Route};
 
 const IN_MEMORY: usize = 1024 * 1024;
 
 /// The route, the id, the lineage, the index of large content, the encoded attributes and small content.
 type Stored<'a> = (u16, (u64, u64), u64, Option<usize>, &'a [u8], &'a [u8]);
-
-/// Serde takes a plain slice byte by byte.
-struct Whole<'a>(&'a [u8]);
-
-impl serde::Serialize for Whole<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
-    }
-}
 
 pub struct Parts {
     contents: Contents,

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use crate::host::{Host, Step, Ticket};
-use crate::{Error, Item, Result, Route};
+use crate::{Error, Item, Result, Route, Transaction};
 
 /// An input that a [`Worker`](crate::Worker) keeps for later. It still counts as queued, so it survives a crash,
 /// and the engine may move it out of memory.
@@ -15,12 +15,18 @@ pub struct Held(Ticket);
 pub struct Session {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) steps: Vec<Step>,
+    setback: Option<Error>,
 }
 
 impl Session {
     #[doc(hidden)]
     pub fn new(host: Arc<dyn Host>) -> Self {
-        Self { host, steps: Vec::new() }
+        Self { host, steps: Vec::new(), setback: None }
+    }
+
+    #[doc(hidden)]
+    pub fn take_setback(&mut self) -> Option<Error> {
+        self.setback.take()
     }
 
     /// Up to `limit` inputs, perhaps none. Each must be sent, failed, consumed, discarded, penalized or held.
@@ -89,6 +95,23 @@ impl Session {
     /// Logs a fault and shows it in `weir status`. Repeats are folded into one line with a count.
     pub fn report(&self, fault: impl Display) {
         self.host.report(&fault.to_string());
+    }
+
+    /// Makes changes to a shared map part of the next commit, which also ends the transaction.
+    pub fn change(&mut self, transaction: Box<dyn Transaction>) {
+        self.steps.push(Step::Change(transaction));
+    }
+
+    /// Something outside is unavailable. After this run the undecided inputs return to their queue, in order, and
+    /// the worker pauses. It keeps what it holds.
+    pub fn back_off(&mut self, error: Error) {
+        self.setback = Some(error);
+    }
+
+    /// Commits, and waits until that and all that was taken is on disk: within 250 ms, or at once if it is urgent.
+    pub async fn checkpoint(&mut self, is_urgent: bool) {
+        self.commit();
+        self.host.checkpoint(is_urgent).await;
     }
 
     /// Commits now. The engine also does so after each successful run of a worker.

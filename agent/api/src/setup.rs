@@ -3,7 +3,7 @@
 use weir_expr::{Expression, NoAttributes, Scope};
 
 use crate::host::{Blueprint, Environment, Given, Problem};
-use crate::{Contents, Dialect, Field, Property, PropertyInfo, Result, Route, State, Task, ValueKind};
+use crate::{Contents, Descriptor, Dialect, Field, Property, PropertyInfo, Result, Route, State, Task, ValueKind};
 
 /// A struct whose fields are properties. Derive it for a group that several components embed.
 pub trait Properties: Sized {
@@ -37,12 +37,13 @@ pub struct Setup<'a> {
     pub(crate) warnings: Vec<Problem>,
     pub(crate) added_routes: Vec<String>,
     pub(crate) unused_routes: Vec<Route>,
+    pub(crate) companion: Option<&'static Descriptor>,
 }
 
 impl<'a> Setup<'a> {
     pub(crate) fn new(blueprint: &'a Blueprint, environment: &'a Environment) -> Self {
         let (problems, warnings, added_routes, unused_routes) = Default::default();
-        Self { blueprint, environment, problems, warnings, added_routes, unused_routes }
+        Self { blueprint, environment, problems, warnings, added_routes, unused_routes, companion: None }
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -66,6 +67,16 @@ impl<'a> Setup<'a> {
 
     pub fn has_input(&self) -> bool {
         self.blueprint.has_input
+    }
+
+    /// Whether the flow gives the processor a schedule, under which a run takes one item.
+    pub fn is_paced(&self) -> bool {
+        self.environment.is_paced
+    }
+
+    /// For a service that serves: a processor without routes that runs under its name, with its properties.
+    pub fn run_beside(&mut self, companion: &'static Descriptor) {
+        self.companion = Some(companion);
     }
 
     /// Whether the flow itself gives the property with this declared name.

@@ -106,6 +106,11 @@ pub trait Worker: 'static {
     fn deadline(&self) -> Option<Instant> {
         None
     }
+
+    /// Returns when there is another reason to run. It must be safe to cancel.
+    async fn changed(&mut self) {
+        pending().await
+    }
 }
 
 /// Runs blocking work beside the actors. A panic in it is a panic of the calling processor.
@@ -191,6 +196,7 @@ impl<T: Listener> AnyListener for T {
 pub trait AnyWorker {
     fn work<'a>(&'a mut self, session: &'a mut Session) -> LocalBoxFuture<'a, Result<()>>;
     fn deadline(&self) -> Option<Instant>;
+    fn changed(&mut self) -> LocalBoxFuture<'_, ()>;
 }
 
 impl<T: Worker> AnyWorker for T {
@@ -200,6 +206,10 @@ impl<T: Worker> AnyWorker for T {
 
     fn deadline(&self) -> Option<Instant> {
         Worker::deadline(self)
+    }
+
+    fn changed(&mut self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(Worker::changed(self))
     }
 }
 

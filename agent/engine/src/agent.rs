@@ -55,8 +55,10 @@ impl Agent {
     /// Opens the store and starts the plan. Call it inside [`block_on`].
     pub fn start(disk: Arc<dyn Disk>, plan: &Plan) -> Result<Self, Error> {
         let options = plan.settings.quota.map_or_else(Options::default, Options::for_quota);
-        let (store, recovery) = Store::open(disk, options)?;
-        let shared = Arc::new(Shared::new(Kernel::recover(&store, &recovery)?));
+        let (mut store, recovery) = Store::open(disk, options)?;
+        let mut kernel = Kernel::recover(&store, &recovery)?;
+        kernel.load_maps(&mut store)?;
+        let shared = Arc::new(Shared::new(kernel));
         let mut keeper = Keeper::new(store, Arc::clone(&shared));
         // A new agent's id is stored before anything is named after it. A failure is reported and retried.
         drop(keeper.checkpoint());

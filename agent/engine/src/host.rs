@@ -14,9 +14,11 @@ use weir_api::provenance::Journal;
 use weir_api::{Classify, Contents, Error, Item, Result, State, Task};
 
 use crate::clock::Millis;
+use crate::commons::Agency;
+use crate::drivers::Pace;
 use crate::graph::Wiring;
 use crate::keeper::{Locked, Request, Shared};
-use crate::kernel::{Crash, Mark, Recalled, SAFE, Seat, Signals, TaskId};
+use crate::kernel::{ACKNOWLEDGE_WITHIN, Crash, Mark, Recalled, SAFE, Seat, Signals, TaskId};
 use crate::provenance::Reader;
 use crate::stored::{self, BlobSpool};
 
@@ -61,6 +63,7 @@ impl TaskHost {
             state: State::restore(kernel.state_of(&blueprint.id)),
             contents,
             unwired: self.wiring.unwired(),
+            is_paced: !matches!(Pace::of(&self.wiring.node), Pace::Free),
         };
         drop(kernel);
         *self.state.lock() = environment.state.clone();
@@ -76,7 +79,8 @@ impl TaskHost {
     }
 
     pub fn contents(&self) -> Contents {
-        Contents::new(Arc::new(BlobSpool(self.shared.lock().blobs())))
+        let spool = Arc::new(BlobSpool(self.shared.lock().blobs()));
+        Contents::new(spool).with_commons(Arc::new(Agency(Arc::downgrade(&self.shared))))
     }
 
     pub fn task(&self) -> usize {
@@ -293,6 +297,13 @@ impl Host for TaskHost {
                 wait().await;
             }
         })
+    }
+
+    fn checkpoint(&self, is_urgent: bool) -> LocalBoxFuture<'_, ()> {
+        let mut kernel = self.shared.lock();
+        let now = kernel.now;
+        let mark = kernel.ask_for_checkpoint(if is_urgent { 0 } else { now + ACKNOWLEDGE_WITHIN }, now);
+        self.safe(mark)
     }
 
     fn ready(&self) {

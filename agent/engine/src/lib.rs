@@ -4,6 +4,7 @@ mod actor;
 mod agent;
 pub mod check;
 mod clock;
+mod commons;
 mod crew;
 pub mod cron;
 mod drivers;

@@ -15,6 +15,7 @@ use weir_flow::{
 use super::digests::Digests;
 use super::redact::redact;
 use super::{Catalog, is_service, native_name};
+use crate::plan::{Node, Schedule};
 
 pub struct Builder<'a> {
     pub flow: &'a Flow,
@@ -25,6 +26,8 @@ pub struct Builder<'a> {
     services: Vec<ServiceState>,
     pub digests: Digests,
     pub secrets: Vec<String>,
+    /// What runs for the services that serve.
+    pub companions: Vec<Node>,
 }
 
 #[derive(Clone)]
@@ -66,6 +69,7 @@ impl<'a> Builder<'a> {
             services,
             digests: Digests::default(),
             secrets,
+            companions: Vec::new(),
         }
     }
 
@@ -98,7 +102,12 @@ impl<'a> Builder<'a> {
     }
 
     fn build_service(&mut self, component: &Component, descriptor: &'static Descriptor) -> Option<AnyService> {
-        let (_, digest, built) = self.build(component, descriptor, false, Blueprint::build_service);
+        let (blueprint, digest, built) = self.build(component, descriptor, false, Blueprint::build_service);
+        if let Some(descriptor) = built.as_ref().and_then(|built| built.companion) {
+            let (blueprint, schedule) = (Blueprint { descriptor, ..blueprint }, Schedule::Event);
+            let (penalty, yield_period, retry, outputs) = Default::default();
+            self.companions.push(Node { blueprint, digest, schedule, tasks: 1, penalty, yield_period, retry, outputs });
+        }
         built.map(|built| built.component).inspect(|service| self.digests.services.push((digest, service.clone())))
     }
 

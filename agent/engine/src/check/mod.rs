@@ -105,7 +105,7 @@ fn plan(
         let used = draft.iter().flat_map(|draft| &draft.routes.all).filter(|route| route.is_used);
         outputs.insert(processor.component.id.clone(), used.map(|route| route.output.name.clone()).collect());
     }
-    let components::Builder { digests, secrets, .. } = builder;
+    let components::Builder { digests, secrets, companions, .. } = builder;
     let connections = wiring::connect(flow, dialect, &mut drafts, findings);
     if findings.errors() == 0 {
         links::check(flow, &drafts, findings);
@@ -121,6 +121,7 @@ fn plan(
         threads: flow.agent.threads.unwrap_or(defaults.threads),
         stop_timeout: flow.agent.stop_timeout.unwrap_or(defaults.stop_timeout),
     };
-    let nodes = drafts.into_iter().map(|draft| draft.map(nodes::Draft::finish)).collect::<Option<_>>()?;
+    let mut nodes: Vec<_> = drafts.into_iter().map(|draft| draft.map(nodes::Draft::finish)).collect::<Option<_>>()?;
+    nodes.extend(companions);
     Some(Plan { settings, nodes, connections, links: flow.links.clone(), services: digests.services, secrets })
 }

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use weir_api::host::{AnyWorker, Host};
 use weir_api::{Error, Result, Session};
 
+use super::backoff::Backoff;
 use super::pace::Pace;
-use super::unless_stopping;
+use super::{back_off, unless_stopping};
 use crate::host::TaskHost;
 
 pub async fn run(mut worker: Box<dyn AnyWorker>, host: &Arc<TaskHost>) -> Result<()> {
     let mut pace = Pace::of(&host.wiring.node);
     let mut session = Session::new(Arc::clone(host) as Arc<dyn Host>);
     let (mut has_flushed, mut has_worked) = (false, false);
+    let mut backoff = Backoff::default();
     loop {
         let deadline = worker.deadline();
         let wake = async {
@@ -21,6 +23,7 @@ pub async fn run(mut worker: Box<dyn AnyWorker>, host: &Arc<TaskHost>) -> Result
                 biased;
                 () = pace.start_with_input(host) => return,
                 () = due(deadline) => {}
+                () = worker.changed() => {}
                 () = host.wait_for_flush(has_flushed) => {}
             }
             host.set_behind(true);
@@ -35,6 +38,13 @@ pub async fn run(mut worker: Box<dyn AnyWorker>, host: &Arc<TaskHost>) -> Result
         worker.work(&mut session).await?;
         session.commit();
         pace.end();
+        if let Some(error) = session.take_setback() {
+            host.return_undecided();
+            back_off(host, &mut backoff, error).await?;
+            (has_flushed, has_worked) = (false, false);
+            host.set_behind(false);
+            continue;
+        }
         if has_flushed {
             host.flushed();
         }

@@ -15,7 +15,7 @@ use crate::stored::META_KEY;
 const EARLIEST: Millis = 800;
 const LATEST: Millis = 950;
 const LOOK_AGAIN: Millis = 25;
-const ACKNOWLEDGE_WITHIN: Millis = 250;
+pub const ACKNOWLEDGE_WITHIN: Millis = 250;
 /// How long a sender that can send no more waits for a delivery that may be about to finish.
 const DELIVERY_GRACE: Millis = 25;
 /// Held items beyond this leave memory once they are on disk.
@@ -23,7 +23,7 @@ const HELD_MEMORY: usize = 1024 * 1024;
 
 pub struct Cut {
     pub checkpoint: Checkpoint,
-    /// The kernel's index of each queue in `checkpoint`.
+    /// The kernel's index of each queue in `checkpoint`, apart from those of maps.
     queues: Vec<usize>,
     covered: Covered,
     changed_since: Option<Millis>,
@@ -86,7 +86,9 @@ impl Kernel {
             leased[lease.queue].push(&mut lease.slot);
         }
         let changes = self.queues.iter_mut().zip(leased).map(|(queue, leased)| queue.cut(leased));
-        let (queues, changes) = changes.enumerate().filter_map(|(index, change)| Some((index, change?))).unzip();
+        let (queues, mut changes): (_, Vec<_>) =
+            changes.enumerate().filter_map(|(index, change)| Some((index, change?))).unzip();
+        changes.extend(self.cut_maps());
         self.meta.running_time = now;
         self.save_dates(now);
         self.save_wear(now);
@@ -125,7 +127,8 @@ impl Kernel {
     }
 
     /// The cut could not be written. The next one takes its place, less whatever is delivered meanwhile.
-    pub fn undo(&mut self, cut: Cut) {
+    pub fn undo(&mut self, mut cut: Cut) {
+        self.undo_maps(&mut cut.checkpoint.queues);
         for (queue, change) in cut.queues.into_iter().zip(cut.checkpoint.queues) {
             self.queues[queue].undo_cut(change.removed);
         }

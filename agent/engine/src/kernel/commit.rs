@@ -14,7 +14,7 @@ use super::{DEAD_LETTER_QUEUE, Kernel, TaskId};
 use crate::clock::{self, Millis};
 use crate::graph::Wiring;
 use crate::plan::{Retry, Target};
-use crate::stored;
+use crate::{commons, stored};
 
 /// An item between two queues.
 struct Moving {
@@ -35,16 +35,18 @@ struct Commit<'a> {
     wall: u64,
     /// How many the flow dropped on each route.
     dropped: Vec<(Route, u64)>,
+    has_changed_a_map: bool,
 }
 
 impl Kernel {
     /// Returns the mark of a source's commit.
     pub fn commit(&mut self, id: TaskId, steps: &mut Vec<Step>, state: StateChanges, now: Millis) -> Mark {
-        let (wiring, has_items) = (Arc::clone(&self.nodes[id.node].wiring), !steps.is_empty());
+        let (wiring, has_items) =
+            (Arc::clone(&self.nodes[id.node].wiring), steps.iter().any(|step| !matches!(step, Step::Change(_))));
         let mark = self.nodes[id.node].is_source.then(|| self.safety.next_mark());
         let mut commit = Commit::new(self, id, &wiring, mark, now);
         steps.drain(..).for_each(|step| commit.apply(step));
-        let Commit { oldest_finished, dropped, .. } = commit;
+        let Commit { oldest_finished, dropped, has_changed_a_map, .. } = commit;
         self.lineage.end_commit();
         for (route, count) in dropped {
             self.count_dropped(&format!("{}.{}", wiring.name(), wiring.node.outputs[usize::from(route.0)].name), count);
@@ -55,7 +57,7 @@ impl Kernel {
         if has_items && mark.is_some() {
             self.expect_intake(now);
         }
-        if !state.is_empty() {
+        if !state.is_empty() || has_changed_a_map {
             // Inputs may live on in the state alone. A source's cursor, though, only spares repeats of its items.
             self.safety.pin(mark.filter(|_| !has_items).unwrap_or(oldest_finished));
             self.change_state(&wiring.node.blueprint.id, state);
@@ -97,7 +99,17 @@ impl Kernel {
 
 impl<'a> Commit<'a> {
     fn new(kernel: &'a mut Kernel, id: TaskId, wiring: &'a Wiring, mark: Option<Mark>, now: Millis) -> Self {
-        Self { kernel, id, wiring, mark, oldest_finished: SAFE, now, wall: clock::wall(), dropped: Vec::new() }
+        Self {
+            kernel,
+            id,
+            wiring,
+            mark,
+            oldest_finished: SAFE,
+            now,
+            wall: clock::wall(),
+            dropped: Vec::new(),
+            has_changed_a_map: false,
+        }
     }
 
     #[inline]
@@ -119,6 +131,7 @@ impl<'a> Commit<'a> {
                     self.kernel.count_dropped(cause, 1);
                 }
             }
+            Step::Change(changes) => self.has_changed_a_map |= commons::apply(&*changes, self.kernel, self.now),
             Step::Hold(ticket) => self.kernel.nodes[self.id.node].tasks[self.id.task].hold(ticket),
             Step::Penalize(ticket) => self.kernel.give_back(self.id, ticket, Some(self.penalty_end())),
         }

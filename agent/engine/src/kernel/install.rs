@@ -49,6 +49,7 @@ impl Kernel {
             node.seat.move_to(index);
             self.nodes.push(node);
         }
+        self.services = plan.services.iter().map(|(_, service)| service.clone()).collect();
         self.install_links(plan);
         self.space.configure(&plan.settings, self.nodes.iter().any(|node| node.wiring.reaches_high_lane));
         self.record_layout(plan, now);

@@ -10,6 +10,7 @@ mod install;
 mod leases;
 pub mod lineage;
 mod links;
+mod maps;
 mod operator;
 mod pressure;
 mod queue;
@@ -27,13 +28,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use tokio::sync::Notify;
-use weir_store::{Blobs, Recovery, Store};
+use weir_api::AnyService;
+use weir_store::{Blobs, MAP_PREFIX, Recovery, Store};
 
-pub use self::checkpoint::Cut;
+pub use self::checkpoint::{ACKNOWLEDGE_WITHIN, Cut};
 use self::dates::Dates;
 pub use self::install::Seat;
 use self::leases::Leases;
 use self::lineage::Lineage;
+pub use self::maps::MapState;
 pub use self::pressure::Space;
 use self::queue::Queue;
 use self::safety::Safety;
@@ -68,6 +71,9 @@ pub struct Kernel {
     meta: Meta,
     state: BTreeMap<String, Vec<u8>>,
     changed_state: BTreeSet<String>,
+    maps: Vec<(String, Arc<MapState>)>,
+    /// Those of the plan.
+    pub services: Vec<AnyService>,
     changed_since: Option<Millis>,
     safety: Safety,
     /// Queues whose windows want filling, and from where.
@@ -140,6 +146,7 @@ impl Kernel {
         for info in store.queues() {
             match &*info.name {
                 DEAD_LETTERS => queues[DEAD_LETTER_QUEUE] = Queue::recovered(info),
+                name if name.starts_with(MAP_PREFIX) => {}
                 _ => queues.push(Queue::recovered(info)),
             }
         }
@@ -155,6 +162,8 @@ impl Kernel {
             meta: stored_meta.unwrap_or_else(Meta::fresh),
             state,
             changed_state: BTreeSet::new(),
+            maps: Vec::new(),
+            services: Vec::new(),
             safety: Safety::new(),
             reads: VecDeque::new(),
             space: Space::default(),
@@ -233,7 +242,7 @@ impl Kernel {
         self.signal_room();
     }
 
-    fn changed(&mut self, now: Millis) {
+    pub fn changed(&mut self, now: Millis) {
         self.changed_since.get_or_insert(now);
     }
 

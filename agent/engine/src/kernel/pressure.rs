@@ -100,7 +100,7 @@ impl Kernel {
     /// Measures the dead letters and parked queues, which do not count against the quota.
     pub fn measure_set_aside(&mut self, queues: &[QueueInfo], now: Millis) {
         let (mut dead_letters, mut set_aside) = (0, 0);
-        for info in queues {
+        for info in queues.iter().filter(|info| !info.name.starts_with(weir_store::MAP_PREFIX)) {
             match self.queues.iter().find(|queue| queue.spec.id == info.name).map(|queue| queue.kind) {
                 Some(QueueKind::Connection) => continue,
                 Some(QueueKind::DeadLetter) => dead_letters = info.disk_bytes,

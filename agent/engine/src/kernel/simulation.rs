@@ -5,6 +5,7 @@
 
 mod clock;
 mod flash;
+mod maps;
 mod quota;
 
 use std::collections::BTreeSet;
@@ -371,9 +372,13 @@ fn run(seed: u64, ignored_syncs: &[SyncKind]) -> Verdict<(usize, usize)> {
     }
 }
 
+fn seeds() -> u64 {
+    std::env::var("WEIR_SEEDS").map_or(200, |seeds| seeds.parse().expect("WEIR_SEEDS is a number"))
+}
+
 #[test]
 fn power_cuts_lose_nothing_that_was_acknowledged() {
-    let seeds = std::env::var("WEIR_SEEDS").map_or(200, |seeds| seeds.parse().expect("WEIR_SEEDS is a number"));
+    let seeds = seeds();
     let runs = (0..seeds).map(|seed| run(seed, &[]).unwrap_or_else(|fault| panic!("seed {seed}: {fault}")));
     let (tokens, cuts) = runs.fold((0, 0), |sum, run| (sum.0 + run.0, sum.1 + run.1));
     println!("{seeds} runs, {cuts} power cuts, {tokens} tokens acknowledged");

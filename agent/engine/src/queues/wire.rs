@@ -2,8 +2,8 @@
 
 use std::io::{self, Read, Write};
 
-use serde::{Deserialize, Serialize, Serializer};
-use weir_api::host::Origin;
+use serde::{Deserialize, Serialize};
+use weir_api::host::{Origin, Whole};
 use weir_api::{Item, ItemId};
 use weir_store::ArchiveId;
 
@@ -57,10 +57,10 @@ pub enum Answer<'a> {
 pub enum Entry<'a> {
     /// The id of the queue of the items that follow.
     Queue(&'a str),
-    Small(#[serde(borrow)] Head<'a>, #[serde(serialize_with = "whole")] &'a [u8]),
+    Small(#[serde(borrow)] Head<'a>, #[serde(serialize_with = "Whole::field")] &'a [u8]),
     /// Its content follows in pieces, and then `Whole` or `Broken`.
     Large(#[serde(borrow)] Head<'a>),
-    Piece(#[serde(serialize_with = "whole")] &'a [u8]),
+    Piece(#[serde(serialize_with = "Whole::field")] &'a [u8]),
     Whole,
     /// The content turned out to be damaged, so the item does not count.
     Broken,
@@ -87,7 +87,7 @@ pub struct Head<'a> {
     entered: u64,
     lineage: u64,
     pub size: u64,
-    #[serde(serialize_with = "whole")]
+    #[serde(serialize_with = "Whole::field")]
     attributes: &'a [u8],
 }
 
@@ -101,11 +101,6 @@ impl<'a> Head<'a> {
         let Self { run, serial, entered, lineage, .. } = *self;
         Item::decode(Origin { id: ItemId { run, serial }, entered, lineage }, self.attributes).map_err(|_| malformed())
     }
-}
-
-/// The same bytes as serde's default, which goes one at a time.
-fn whole<S: Serializer>(bytes: &&[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(bytes)
 }
 
 pub fn malformed() -> io::Error {

@@ -3,6 +3,7 @@ mod compactness;
 mod damage;
 mod encryption;
 mod full_disk;
+mod maps;
 mod model;
 mod replacing;
 mod samples;
