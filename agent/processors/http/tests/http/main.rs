@@ -1,4 +1,5 @@
 mod authentication;
+mod delivery;
 mod idle;
 mod listening;
 mod listening_limits;

@@ -3,6 +3,7 @@
 mod broker;
 mod connecting;
 mod consuming;
+mod delivery;
 mod publishing;
 mod receiving_safely;
 mod records;
