@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use weir_expr::Scope;
 
 pub use crate::content::{LargeContent, Spool, SpoolFile};
+pub use crate::counter::COUNTER_PREFIX;
 pub use crate::parts::Replay;
 use crate::provenance::Journal;
 pub use crate::shapes::{AnyListener, AnySink, AnySource, AnyWorker, Shape};
@@ -173,6 +174,8 @@ pub trait Host: Send + Sync {
     fn input(&self) -> LocalBoxFuture<'_, ()>;
     fn room(&self, sender_can_wait: bool) -> LocalBoxFuture<'_, ()>;
     fn has_room(&self) -> bool;
+    fn vacancy(&self, route: Route) -> crate::Vacancy;
+    fn put_back(&self);
     fn is_held(&self) -> bool;
     fn is_safe(&self, mark: u64) -> bool;
     fn hasten(&self, mark: u64, need: Need);

@@ -111,6 +111,11 @@ pub trait Worker: 'static {
     async fn changed(&mut self) {
         pending().await
     }
+
+    /// Whether it sends only to outputs with a [`vacancy`](Session::vacancy), and so may run while others are full.
+    fn picks_outputs(&self) -> bool {
+        false
+    }
 }
 
 /// Runs blocking work beside the actors. A panic in it is a panic of the calling processor.
@@ -197,6 +202,7 @@ pub trait AnyWorker {
     fn work<'a>(&'a mut self, session: &'a mut Session) -> LocalBoxFuture<'a, Result<()>>;
     fn deadline(&self) -> Option<Instant>;
     fn changed(&mut self) -> LocalBoxFuture<'_, ()>;
+    fn picks_outputs(&self) -> bool;
 }
 
 impl<T: Worker> AnyWorker for T {
@@ -210,6 +216,10 @@ impl<T: Worker> AnyWorker for T {
 
     fn changed(&mut self) -> LocalBoxFuture<'_, ()> {
         Box::pin(Worker::changed(self))
+    }
+
+    fn picks_outputs(&self) -> bool {
+        Worker::picks_outputs(self)
     }
 }
 

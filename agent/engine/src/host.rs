@@ -11,7 +11,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 use weir_api::host::{Environment, Host, LocalBoxFuture, Need, Step, Ticket};
 use weir_api::provenance::Journal;
-use weir_api::{Classify, Contents, Error, Item, Result, State, Task};
+use weir_api::{Classify, Contents, Error, Item, Result, Route, State, Task, Vacancy};
 
 use crate::clock::Millis;
 use crate::commons::Agency;
@@ -92,6 +92,10 @@ impl TaskHost {
             let node = kernel.node(self.id().node);
             (node.is_source, node.is_listener) = (true, true);
         });
+    }
+
+    pub fn set_picks_outputs(&self, picks_outputs: bool) {
+        self.with_kernel(|kernel, _| kernel.node(self.id().node).picks_outputs = picks_outputs);
     }
 
     /// Whether the task has work that no queue shows, which keeps the agent from being idle.
@@ -266,6 +270,14 @@ impl Host for TaskHost {
 
     fn has_room(&self) -> bool {
         self.with_kernel(|kernel, _| kernel.has_room(self.id().node)).unwrap_or(false)
+    }
+
+    fn vacancy(&self, route: Route) -> Vacancy {
+        self.with_kernel(|kernel, _| kernel.vacancy(self.id().node, route)).unwrap_or(Vacancy { items: 0, bytes: 0 })
+    }
+
+    fn put_back(&self) {
+        self.return_undecided();
     }
 
     fn is_held(&self) -> bool {

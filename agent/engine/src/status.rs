@@ -20,6 +20,7 @@ pub struct Status {
     /// Empty for a stopped agent.
     pub processors: Vec<ProcessorStatus>,
     pub links: Vec<LinkStatus>,
+    pub counters: Vec<CounterStatus>,
     /// The most recent ones, oldest first.
     pub faults: Vec<Fault>,
     pub store: StoreStatus,
@@ -132,6 +133,18 @@ pub struct LinkStatus {
     pub bytes_per_second: Option<u64>,
     /// Why its sinks may send from high lanes at most.
     pub held: Option<String>,
+}
+
+/// A number that a processor such as UpdateCounter keeps.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CounterStatus {
+    /// The processor's id.
+    pub id: String,
+    /// Its name, or for a stopped agent its id.
+    pub processor: String,
+    pub name: String,
+    pub value: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

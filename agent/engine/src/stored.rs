@@ -24,6 +24,11 @@ pub fn state_prefix(processor_id: &str) -> String {
     format!("state/{processor_id}\0")
 }
 
+/// The processor's id and its own key.
+pub fn split_state_key(key: &str) -> Option<(&str, &str)> {
+    key.strip_prefix("state/")?.split_once('\0')
+}
+
 /// Part of every checkpoint.
 #[derive(Serialize, Deserialize)]
 pub struct Meta {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use weir_engine::status::{
-    Fault, FlashState, FlashStatus, Ledger, LinkStatus, ProcessorStatus, QueueKind, QueueStatus, Status,
+    CounterStatus, Fault, FlashState, FlashStatus, Ledger, LinkStatus, ProcessorStatus, QueueKind, QueueStatus, Status,
 };
 
 use crate::admin::Request;
@@ -60,6 +60,7 @@ fn describe(out: &mut dyn Write, status: &Status) -> io::Result<()> {
     section(out, ["QUEUE", "ITEMS", "SIZE", ""], queues, queue_row)?;
     section(out, ["PROCESSOR", "TYPE", "IN", "OUT", "RESTARTS", "STATE"], processors, processor_row)?;
     section(out, ["LINK", "TODAY", "THIS MONTH", "STATE"], &status.links, link_row)?;
+    section(out, ["COUNTER", "PROCESSOR", "VALUE"], &status.counters, counter_row)?;
     section(out, ["LAST FAULT", "COMPONENT", "COUNT", "MESSAGE"], faults, fault_row)
 }
 
@@ -116,6 +117,10 @@ fn link_row(link: &LinkStatus) -> [String; 4] {
     let limited = link.bytes_per_second.map(|rate| format!("at most {}/s", size(rate)));
     let state = link.held.as_ref().map(|cause| format!("held: {cause}")).or(limited).unwrap_or_default();
     [link.name.clone(), used(link.today_bytes, link.daily_budget), used(link.month_bytes, link.monthly_budget), state]
+}
+
+fn counter_row(counter: &CounterStatus) -> [String; 3] {
+    [counter.name.clone(), counter.processor.clone(), counter.value.to_string()]
 }
 
 fn fault_row(fault: &Fault) -> [String; 4] {

@@ -57,22 +57,40 @@ pub fn write(status: &Status) -> String {
     families(&mut text, QUEUE, queues);
     let processor = |it: &ProcessorStatus| labels(&[("id", &it.id), ("name", &it.name), ("type", &it.type_name)]);
     families(&mut text, PROCESSOR, status.processors.iter().map(|it| (processor(it), it)));
+    // A counter of the flow may go down, and below zero.
+    head(&mut text, "flow_tally", "A number that the flow keeps with UpdateCounter.");
+    for it in &status.counters {
+        let labels = labels(&[("id", &it.id), ("name", &it.processor), ("counter", &it.name)]);
+        text += &format!("weir_flow_tally{labels} {}\n", it.value);
+    }
     text
 }
 
 fn families<'a, T: 'a>(text: &mut String, metrics: &[Metric<T>], subjects: impl IntoIterator<Item = (String, &'a T)>) {
     let subjects: Vec<_> = subjects.into_iter().collect();
     for (name, help, value) in metrics {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        *text += &format!("# HELP weir_{name} {help}\n# TYPE weir_{name} {kind}\n");
+        head(text, name, help);
         text.extend(subjects.iter().filter_map(|(labels, it)| Some(format!("weir_{name}{labels} {}\n", value(it)?))));
     }
+}
+
+fn head(text: &mut String, name: &str, help: &str) {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    *text += &format!("# HELP weir_{name} {help}\n# TYPE weir_{name} {kind}\n");
 }
 
 fn labels(pairs: &[(&str, &str)]) -> String {
     let escaped = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     let pairs: Vec<_> = pairs.iter().map(|(name, value)| format!("{name}=\"{}\"", escaped(value))).collect();
     format!("{{{}}}", pairs.join(","))
+}
+
+#[test]
+fn a_counter_may_be_negative() {
+    let (id, processor, name) = ("7".into(), "count".into(), "doors".into());
+    let counters = vec![weir_engine::status::CounterStatus { id, processor, name, value: -2 }];
+    let text = write(&Status { counters, ..Status::default() });
+    assert!(text.contains("gauge\nweir_flow_tally{id=\"7\",name=\"count\",counter=\"doors\"} -2\n"), "{text}");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use super::{back_off, unless_stopping};
 use crate::host::TaskHost;
 
 pub async fn run(mut worker: Box<dyn AnyWorker>, host: &Arc<TaskHost>) -> Result<()> {
+    host.set_picks_outputs(worker.picks_outputs());
     let mut pace = Pace::of(&host.wiring.node);
     let mut session = Session::new(Arc::clone(host) as Arc<dyn Host>);
     let (mut has_flushed, mut has_worked) = (false, false);

@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod commit;
+mod counters;
 mod dates;
 mod install;
 mod leases;
@@ -22,6 +23,7 @@ mod simulation;
 mod take;
 mod taps;
 mod thinning;
+mod vacancy;
 mod wear;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -114,6 +116,7 @@ pub struct NodeState {
     /// Its new items count as accepted, and the quota holds it back.
     pub is_source: bool,
     pub is_listener: bool,
+    pub picks_outputs: bool,
     /// Tasks that may have more to take in.
     pub behind: usize,
     pub fault: Option<String>,
@@ -280,6 +283,7 @@ impl NodeState {
             tasks: (0..tasks).map(|_| Leases::default()).collect(),
             is_source: wiring.inputs.is_empty(),
             is_listener: false,
+            picks_outputs: false,
             behind: tasks,
             fault: None,
             spill_at: None,

@@ -127,7 +127,7 @@ impl Kernel {
         if node.has_dead_letters && self.space.dead_letters >= self.space.dead_letter_quota.max(1) {
             return Some("the dead-letter queue is full".to_owned());
         }
-        let full = node.wiring.feeds.iter().map(|&queue| &self.queues[queue]).find(|queue| queue.is_full())?;
+        let full = self.blocking_queue(node)?;
         Some(format!("the queue `{}` is full", full.spec.name))
     }
 

@@ -36,6 +36,7 @@ impl Kernel {
             queues: queues.collect(),
             processors: processors.collect(),
             links: self.link_statuses(now),
+            counters: self.counter_statuses(),
             faults: self.faults.recent(),
             store: StoreStatus {
                 used_bytes: self.space.used,

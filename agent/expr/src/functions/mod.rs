@@ -9,7 +9,7 @@ mod list;
 mod logic;
 mod math;
 mod search;
-mod system;
+pub(crate) mod system;
 mod text;
 mod time;
 

@@ -57,9 +57,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
+/// The name that the system has for this device right now.
+pub fn read_host_name() -> String {
+    dns_lookup::get_hostname().unwrap_or_default()
+}
+
 fn host_name() -> &'static str {
     static NAME: OnceLock<String> = OnceLock::new();
-    NAME.get_or_init(|| dns_lookup::get_hostname().unwrap_or_default())
+    NAME.get_or_init(read_host_name)
 }
 
 /// Asked for at first use, so that checking a flow stays off the network, and again until there is an answer.

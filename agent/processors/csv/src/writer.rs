@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use weir_api::Subject;
 use weir_api::prelude::*;
+use weir_expr::is_formula;
 use weir_record::{Encoder, Formats, Record, Schema, Value, WriteSchema, WriterService, append_encoded};
 
 use crate::syntax::{CsvFormat, Preset, Syntax, Trim, first_bytes, stands_at};
@@ -204,11 +205,6 @@ impl CsvEncoder {
         }
         Ok(())
     }
-}
-
-fn is_formula(text: &str) -> bool {
-    let is_number = || text.ends_with(|last: char| last.is_ascii_digit()) && text.parse::<f64>().is_ok();
-    text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']) && text != "-" && !is_number()
 }
 
 impl Encoder for CsvEncoder {
