@@ -1,0 +1,5 @@
+//! The family, in the real engine.
+
+mod counting;
+mod rate;
+mod routing;
