@@ -12,6 +12,7 @@ const MOST_STATE_ENTRIES: u32 = 10_000;
 ///
 /// It gives each response so many times, in the order of the properties, and then starts again. It runs only when there
 /// is input.
+#[allow(clippy::duplicated_attributes, reason = "several properties have the same harmless value")]
 #[derive(Processor)]
 #[route(success, "The item's turn was to succeed.")]
 #[route(failure, "It was to fail.")]
