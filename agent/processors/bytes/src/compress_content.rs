@@ -65,7 +65,8 @@ impl Transform for Converter {
     }
 
     fn is_slow(&self) -> bool {
-        true
+        let format = self.0.compression_format;
+        self.1.is_slow(if matches!(self.0.mode, Mode::Compress) { Compression::None } else { format }, format)
     }
 }
 

@@ -73,7 +73,7 @@ impl Transform for Converter {
     }
 
     fn is_slow(&self) -> bool {
-        true
+        self.1.is_slow(self.0.input_compression_strategy, self.0.output_compression_strategy)
     }
 }
 

@@ -8,6 +8,9 @@ use weir_pieces::{Draft, Reader};
 
 use crate::expansion::{Allowance, damaged};
 
+/// Up to this size, the quick formats take less time than a change of thread would.
+const QUICK_SIZE: u64 = 2048;
+
 #[derive(Choice, Clone, Copy, PartialEq)]
 pub enum Compression {
     /// Only for ModifyCompression.
@@ -84,6 +87,7 @@ pub struct Recoder {
     renames: bool,
     /// The last item's, for the memory that it has.
     spare: Option<Compressor>,
+    was_large: bool,
     packed: Vec<u8>,
     name: String,
     draft: Draft,
@@ -95,11 +99,21 @@ impl Recoder {
         if level.0 > 9 {
             return Err(Error::property(level.1, "it must be from 0 to 9"));
         }
-        let (spare, packed, name) = Default::default();
-        Ok(Self { level: level.0.into(), in_tar, renames, spare, packed, name, draft: Draft::new(setup.contents()) })
+        let (spare, was_large, packed, name) = Default::default();
+        Ok(Self {
+            level: level.0.into(),
+            in_tar,
+            renames,
+            spare,
+            was_large,
+            packed,
+            name,
+            draft: Draft::new(setup.contents()),
+        })
     }
 
     pub fn recode(&mut self, item: &mut Item, from: Option<Format>, to: Option<Format>) -> Result<()> {
+        self.was_large = item.len() > QUICK_SIZE;
         self.draft.clear();
         self.packed.clear();
         let spare = self.spare.take().filter(|spare| Some(spare.format()) == to);
@@ -129,6 +143,12 @@ impl Recoder {
             self.rename(item, from, to);
         }
         Ok(())
+    }
+
+    /// Unpacking may take long however small the input. Otherwise the next item is taken to be like the last.
+    pub fn is_slow(&self, from: Compression, to: Compression) -> bool {
+        use Compression::{ByMediaType, Bzip2, Lzma, Xz};
+        self.was_large || from != Compression::None || matches!(to, ByMediaType | Bzip2 | Lzma | Xz)
     }
 
     fn rename(&mut self, item: &mut Item, from: Option<Format>, to: Option<Format>) {
