@@ -3,11 +3,10 @@ use std::cell::Cell;
 use weir_api::prelude::*;
 use weir_expr::json::{Json, write_string};
 
-use crate::destination::Destination;
+use crate::{CORE_ATTRIBUTES, Destination};
 
 /// The core attributes that an item derives only when they are read.
 const DERIVED: [&str; 3] = ["uuid", "filename", "path"];
-const OTHER_CORE: [&str; 5] = ["absolute.path", "mime.type", "priority", "discard.reason", "alternate.identifier"];
 
 /// The most memory that is kept from one item for the next.
 const KEPT_BUFFER: usize = 16 * 1024;
@@ -128,7 +127,7 @@ impl Transform for Encoder {
 impl Encoder {
     /// Whether an attribute is written after the listed ones.
     fn adds(&self, name: &str) -> Result<bool> {
-        let is_core = || DERIVED.contains(&name) || OTHER_CORE.contains(&name) || self.is_cpp && name == "flow.id";
+        let is_core = || CORE_ATTRIBUTES.contains(&name) || self.is_cpp && name == "flow.id";
         Ok(match &self.settings.pattern {
             Some(pattern) => pattern.matches(name)? && self.listed.iter().all(|known| known.name != name),
             None => self.listed.is_empty() && (self.settings.include_core_attributes || !is_core()),

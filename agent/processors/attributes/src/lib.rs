@@ -1,6 +1,7 @@
 //! Processors that read, write and route on attributes.
 
 mod attributes_to_json;
+mod core_attributes;
 mod destination;
 mod evaluate_json_path;
 mod extract_text;
@@ -9,6 +10,9 @@ mod log_message;
 mod logging;
 mod route_on_attribute;
 mod update_attribute;
+
+pub use core_attributes::CORE_ATTRIBUTES;
+pub use destination::Destination;
 
 /// The processors of this family.
 pub static COMPONENTS: &[&weir_api::Descriptor] = &[

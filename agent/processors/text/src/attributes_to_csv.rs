@@ -1,11 +1,10 @@
 use weir_api::Subject;
 use weir_api::prelude::*;
+use weir_expr::is_formula;
 use weir_expr::regex::Flags;
+use weir_processors_attributes::{CORE_ATTRIBUTES, Destination};
 
 use crate::pattern::Pattern;
-
-const CORE: [&str; 8] =
-    ["path", "absolute.path", "filename", "uuid", "priority", "mime.type", "discard.reason", "alternate.identifier"];
 
 /// Writes attributes as one row of CSV.
 ///
@@ -25,7 +24,7 @@ pub struct AttributesToCsv {
     /// A pattern for the whole names of further attributes.
     #[property(alias = "attributes-regex")]
     attributes_regular_expression: Option<Expr>,
-    /// Where the row goes.
+    /// Where the row goes: to the attribute `CSVData`, or in place of the content.
     #[property(default = "flowfile-attribute")]
     destination: Destination,
     /// Include `path`, `filename`, `uuid`, `mime.type` and their like. If not, they are written only when listed.
@@ -43,24 +42,14 @@ pub struct AttributesToCsv {
     protect_formulas: bool,
 }
 
-#[derive(Choice, Clone, Copy, PartialEq)]
-enum Destination {
-    /// In the attribute `CSVData`.
-    #[choice(name = "flowfile-attribute", alias = "attribute")]
-    Attribute,
-    /// In place of the content.
-    #[choice(name = "flowfile-content", alias = "content")]
-    Content,
-}
-
 impl Build for AttributesToCsv {
     fn build(self, _: &mut Setup<'_>) -> Result<Task> {
         let given =
             self.attributes_regular_expression.as_ref().map(Expr::expression).filter(|it| !it.source().is_empty());
         let pattern =
             given.map(|it| Pattern::new(it, Flags::default(), "Attributes Regular Expression")).transpose()?;
-        let (chosen, names, values) = Default::default();
-        Ok(Task::transform(Writer { settings: self, pattern, chosen, names, values }))
+        let (chosen, core, names, values) = Default::default();
+        Ok(Task::transform(Writer { settings: self, pattern, chosen, core, names, values }))
     }
 }
 
@@ -68,13 +57,14 @@ struct Writer {
     settings: AttributesToCsv,
     pattern: Option<Pattern>,
     chosen: Attributes,
+    core: Attributes,
     names: String,
     values: String,
 }
 
 impl Writer {
     fn choose(&mut self, item: &Item) -> Result<()> {
-        let Self { settings, pattern, chosen, .. } = self;
+        let Self { settings, pattern, chosen, core, .. } = self;
         let nothing = if settings.null_value { "null" } else { "" };
         let list = settings.attribute_list.as_ref().map(|list| list.text(item)).transpose()?.unwrap_or_default();
         let mut is_quoted = false;
@@ -92,16 +82,20 @@ impl Writer {
         let regex = pattern.as_mut().map(|pattern| pattern.get(item)).transpose()?;
         let (takes_all, mut outcome) = (chosen.is_empty(), Ok(()));
         item.for_each_attribute(&mut |name, value| match regex.map_or(Ok(takes_all), |regex| regex.matches(name)) {
-            Ok(true) if !CORE.contains(&name) && chosen.get(name).is_none() => chosen.set(name, value),
+            Ok(true) if !CORE_ATTRIBUTES.contains(&name) && chosen.get(name).is_none() => chosen.set(name, value),
             Ok(_) => {}
             Err(error) => outcome = Err(error),
         });
-        for core in CORE.into_iter().filter(|_| settings.include_core_attributes) {
+        if settings.include_core_attributes {
+            core.clear();
             item.for_each_attribute(&mut |name, value| {
-                if name == core {
-                    chosen.set(name, if value.is_empty() { nothing } else { value });
+                if CORE_ATTRIBUTES.contains(&name) {
+                    core.set(name, if value.is_empty() { nothing } else { value });
                 }
             });
+            CORE_ATTRIBUTES
+                .iter()
+                .for_each(|name| core.get(name).into_iter().for_each(|value| chosen.set(name, value)));
         }
         Ok(outcome?)
     }
@@ -134,8 +128,7 @@ impl Transform for Writer {
 fn write_row<'a>(cells: impl Iterator<Item = &'a str>, protects: bool, row: &mut String) {
     row.clear();
     for (index, cell) in cells.enumerate() {
-        let is_active = cell.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']) && cell != "-";
-        let guard = if protects && is_active && !cell.parse().is_ok_and(f64::is_finite) { "'" } else { "" };
+        let guard = if protects && is_formula(cell) { "'" } else { "" };
         // A spreadsheet in another locale splits at a semicolon or a tab, and would find a formula behind it.
         let needs_quotes = cell.contains([',', '"', '\r', '\n']) || (protects && cell.contains([';', '\t']));
         let quote = if needs_quotes { "\"" } else { "" };

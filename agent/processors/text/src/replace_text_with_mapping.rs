@@ -6,7 +6,7 @@ use weir_expr::regex::Captures;
 use crate::encoding::{Encoding, searchable};
 use crate::pattern::Pattern;
 use crate::template::{Rewriter, replace_all};
-use crate::word_list::{WordList, entries};
+use crate::word_list::{WordList, entries, leading_quoted};
 
 /// Replaces the matches of a pattern by what a mapping file gives for them.
 ///
@@ -22,7 +22,8 @@ pub struct ReplaceTextWithMapping {
     #[property(default = "0", expand)]
     matching_group: usize,
     /// The path of a file of up to 4 MiB, or its text if that has a tab or a line break. Each line is a key, spaces or
-    /// tabs, and the replacement, in which `$1` is a group.
+    /// tabs, and the replacement, in which `$1` is a group. A key in double quotes may have spaces. It matches
+    /// with its quotes and without them, and in the second case the replacement loses its quotes too.
     #[property]
     mapping_file: String,
     /// How often the file is checked for changes. If it cannot be read then, the earlier mapping stays.
@@ -39,16 +40,30 @@ pub struct ReplaceTextWithMapping {
 type Mapping = HashMap<String, String>;
 
 fn parse(file: &[u8]) -> Result<Mapping> {
-    let pair = |line: &str| {
-        let (key, value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
-        (key.to_owned(), value.trim().to_owned())
-    };
-    let mapping: Mapping = entries(file)?.iter().map(|line| pair(line.trim())).collect();
-    let is_csv = mapping.values().any(String::is_empty) && mapping.keys().all(|key| key.contains([',', ';']));
-    if is_csv {
-        return Err(Error::invalid("it seems to be CSV; put a tab or a space between each key and its replacement"));
+    const CSV: &str = "it seems to be CSV; put a tab or a space between each key and its replacement";
+    let (mut mapping, mut unquoted) = (Mapping::new(), Mapping::new());
+    for line in entries(file)? {
+        let line = line.trim();
+        let (mut key, mut value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
+        match leading_quoted(line) {
+            Some((_, rest)) if rest.starts_with([',', ';']) => return Err(Error::invalid(CSV)),
+            Some((bare, "")) if bare.contains([' ', '\t', ',', ';']) => {
+                return Err(Error::invalid(format!("the whole line {line} is in quotes; quote only the key")));
+            }
+            Some((bare, rest)) if rest.is_empty() || rest.starts_with([' ', '\t']) => {
+                (key, value) = (&line[..line.len() - rest.len()], rest.trim());
+                let bare_value = leading_quoted(value).filter(|(_, rest)| rest.is_empty());
+                unquoted.insert(bare, bare_value.map_or_else(|| value.to_owned(), |(bare, _)| bare));
+            }
+            _ => {}
+        }
+        mapping.insert(key.to_owned(), value.trim().to_owned());
     }
-    Ok(mapping)
+    if mapping.values().any(String::is_empty) && mapping.keys().all(|key| key.contains([',', ';'])) {
+        return Err(Error::invalid(CSV));
+    }
+    unquoted.extend(mapping);
+    Ok(unquoted)
 }
 
 impl Build for ReplaceTextWithMapping {
@@ -124,6 +139,15 @@ mod tests {
         assert!(rig().set("Matching Group", 2).problems().contains("no such group"));
         assert!(self::rig("red;rot\nblue;helles Blau").problems().contains("CSV"));
         assert!(self::rig("no-such-file").problems().contains("no-such-file"));
+    }
+
+    #[test]
+    fn a_key_may_be_in_quotes() {
+        let mapping = "\"red\"\t\"rot\"\n\"sky blue\" \"\"\"hell\"\" blau\"\n\" '";
+        let rig = rig(mapping).set("Regular Expression", r"sky blue|\S+").input(r#"red "red" sky blue ""#);
+        assert_eq!(rig.outcome().unwrap(), r#"rot "rot" "hell" blau '"#);
+        assert!(self::rig("\"a b\",\"c\"\n\"d\",\"e f\"").problems().contains("CSV"));
+        assert!(self::rig("\"a b\"\n\"c d\"").problems().contains("quote only the key"));
     }
 
     #[test]

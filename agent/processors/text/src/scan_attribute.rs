@@ -6,7 +6,7 @@ use weir_api::prelude::*;
 use weir_expr::regex::Captures;
 
 use crate::pattern::anchored;
-use crate::word_list::{WordList, entries};
+use crate::word_list::{WordList, bare_term, entries};
 
 /// Routes each item by whether the values of its attributes are in a dictionary.
 #[derive(Processor)]
@@ -19,7 +19,8 @@ pub struct ScanAttribute {
     /// A pattern for the whole names of the attributes to look at.
     #[property(default = ".*")]
     attribute_pattern: Regex,
-    /// A file of up to 4 MiB with one term on each line. It is read again when it changes.
+    /// A file of up to 4 MiB with one term on each line. It is read again when it changes. A term with
+    /// spaces or double quotes around it matches without them too.
     #[property(expand)]
     dictionary_file: PathBuf,
     /// Only lines that match this as a whole count. If it has a group, that part is the term.
@@ -47,9 +48,10 @@ impl Build for ScanAttribute {
             return Err(Error::property(FILTER, "it may have one group at most"));
         }
         let terms = WordList::open(&self.dictionary_file, Duration::from_secs(1), setup, move |file| {
-            let Some(filter) = &filter else { return Ok(entries(file)?.into_iter().collect()) };
+            let lines = entries(file)?.into_iter().flat_map(|line| [bare_term(&line), line]);
+            let Some(filter) = &filter else { return Ok(lines.collect()) };
             let (mut terms, mut captures) = (HashSet::new(), Captures::default());
-            for line in entries(file)? {
+            for line in lines {
                 if filter.find(&line, &mut captures)? {
                     terms.extend(captures.get(group).map(|range| line[range].to_owned()));
                 }

@@ -4,7 +4,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use weir_api::prelude::*;
 use weir_pieces::Reader;
 
-use crate::word_list::{WordList, entries};
+use crate::word_list::{WordList, bare_term, entries};
 
 /// Routes each item by whether its content has any term of a dictionary.
 #[derive(Processor)]
@@ -22,7 +22,8 @@ pub struct ScanContent {
 
 #[derive(Choice, Clone, Copy, PartialEq)]
 enum Format {
-    /// One term on each line, in UTF-8.
+    /// One term on each line, in UTF-8. Spaces around a term are left out, unless it stands in double quotes with them.
+    /// In a flow from NiFi they are part of it, as quotes are, and `weir check` warns of them.
     #[choice(name = "text")]
     Text,
     /// Each term behind its length, in four big-endian bytes.
@@ -36,11 +37,12 @@ struct Dictionary {
     labels: Vec<String>,
 }
 
-fn parse(mut file: &[u8], format: Format) -> Result<Dictionary> {
+fn parse(mut file: &[u8], format: Format, is_verbatim: bool) -> Result<Dictionary> {
     let mut builder = AhoCorasick::builder();
     builder.kind(Some(AhoCorasickKind::ContiguousNFA));
     if format == Format::Text {
-        let labels = entries(file)?;
+        let mut labels = entries(file)?;
+        labels.iter_mut().filter(|_| !is_verbatim).for_each(|line| *line = bare_term(line));
         return Ok(Dictionary { searcher: builder.build(&labels).or_invalid("too many terms")?, labels });
     }
     let mut terms = Vec::new();
@@ -57,10 +59,15 @@ fn parse(mut file: &[u8], format: Format) -> Result<Dictionary> {
 
 impl Build for ScanContent {
     fn build(self, setup: &mut Setup<'_>) -> Result<Task> {
-        let format = self.dictionary_encoding;
-        let dictionary =
-            WordList::open(&self.dictionary_file, Duration::from_secs(1), setup, move |file| parse(file, format));
-        Ok(Task::transform(Scanner(dictionary.or_blame("Dictionary File")?)))
+        const FILE: &str = "Dictionary File";
+        let (format, is_verbatim) = (self.dictionary_encoding, setup.dialect() != Dialect::Native);
+        let parse = move |file: &[u8]| parse(file, format, is_verbatim);
+        let mut dictionary =
+            WordList::open(&self.dictionary_file, Duration::from_secs(1), setup, parse).or_blame(FILE)?;
+        if let Some(term) = dictionary.current().labels.iter().find(|term| is_verbatim && term.trim() != *term) {
+            setup.warn(FILE, format!("the term {term:?} matches only with the spaces around it"));
+        }
+        Ok(Task::transform(Scanner(dictionary)))
     }
 }
 
@@ -97,6 +104,14 @@ mod tests {
             assert!(out.on("matched").iter().map(|it| it.attribute("matching.term")).eq([term; 2]));
             assert_eq!(out.texts("unmatched"), ["other"]);
         }
-        assert!(parse(b"\0\0\0\x09cut", Format::Binary).is_err());
+        assert!(parse(b"\0\0\0\x09cut", Format::Binary, false).is_err());
+    }
+
+    #[test]
+    fn stray_spaces_are_left_out_or_named() {
+        let file = file_of("alarm \t\r\n\" ok \"\n");
+        let rig = || Rig::new(ScanContent::DESCRIPTOR).set("Dictionary File", file.path().display()).input("alarm!");
+        assert_eq!(rig().input("broken").input("is ok now").run().texts("matched"), ["alarm!", "is ok now"]);
+        assert!(rig().dialect(Dialect::Java).warnings().contains("only with the spaces"));
     }
 }

@@ -89,6 +89,25 @@ pub fn entries(file: &[u8]) -> Result<Vec<String>> {
     Ok(text.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).map(str::to_owned).collect())
 }
 
+/// The text between the double quotes that `line` starts with, in which `""` is one, and what follows them.
+pub fn leading_quoted(line: &str) -> Option<(String, &str)> {
+    let (mut text, mut rest) = (String::new(), line.strip_prefix('"')?);
+    loop {
+        let (run, after) = rest.split_once('"')?;
+        text += run;
+        let Some(more) = after.strip_prefix('"') else { return Some((text, after)) };
+        text.push('"');
+        rest = more;
+    }
+}
+
+/// What a person who wrote this line meant: no spaces around it, and no quotes.
+pub fn bare_term(line: &str) -> String {
+    let line = line.trim();
+    let quoted = leading_quoted(line).filter(|(text, rest)| rest.is_empty() && !text.is_empty());
+    quoted.map_or_else(|| line.to_owned(), |(text, _)| text)
+}
+
 #[cfg(test)]
 pub fn file_of(content: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
     let file = tempfile::NamedTempFile::new().unwrap();
