@@ -2,8 +2,11 @@
 //!
 //! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
 
+mod damage;
 mod disk;
+mod evtx;
 mod faketime;
+mod filter;
 mod hbase;
 mod http;
 mod java;
@@ -18,8 +21,11 @@ mod python;
 mod wait;
 mod weekend;
 
+pub use damage::damaged;
 pub use disk::allocated_bytes;
+pub use evtx::{evtx_chunk, evtx_file, evtx_records};
 pub use faketime::clock_from_file;
+pub use filter::filtered;
 pub use hbase::HBase;
 pub use http::Poster;
 pub use java::{Conversation, Java, Jdk};
