@@ -1,6 +1,7 @@
 //! Readers of logs, one record to a line, and a writer of free text.
 
 pub mod cef;
+mod cisco;
 mod free_form;
 pub mod grok;
 mod lines;
@@ -8,15 +9,18 @@ mod syslog;
 #[cfg(test)]
 mod testing;
 
-pub use cef::CefReader;
+pub use cef::{CefReader, ParseCef};
+pub use cisco::CiscoEmblemSyslogMessageReader;
 pub use free_form::FreeFormTextRecordSetWriter;
 pub use grok::GrokReader;
 pub use syslog::{Syslog5424Reader, SyslogReader};
 
 pub static COMPONENTS: &[&weir_api::Descriptor] = &[
     CefReader::DESCRIPTOR,
+    CiscoEmblemSyslogMessageReader::DESCRIPTOR,
     FreeFormTextRecordSetWriter::DESCRIPTOR,
     GrokReader::DESCRIPTOR,
+    ParseCef::DESCRIPTOR,
     Syslog5424Reader::DESCRIPTOR,
     SyslogReader::DESCRIPTOR,
 ];

@@ -8,6 +8,7 @@ use weir_record::{
     Decoder, Formats, GivenSchema, ReadStrategy, ReaderService, Record, Schema, Schemas, Type, Value, infer_from_text,
 };
 
+use super::values::check_locale;
 use super::{Event, HEADER_FIELDS, Kind, Typing};
 use crate::lines::Lines;
 
@@ -71,9 +72,7 @@ impl Provide for CefReader {
     type Service = ReaderService;
 
     fn provide(self, setup: &mut Setup<'_>) -> Result<ReaderService> {
-        if !self.locale.split(['-', '_']).next().is_some_and(|language| language.eq_ignore_ascii_case("en")) {
-            return Err(Error::property("DateTime Locale", "only English names of months are known"));
-        }
+        check_locale(&self.locale)?;
         let own_field = |property, name: Option<String>| match name.filter(|name| !name.is_empty()) {
             Some(name) if HEADER_FIELDS.contains(&&*name) || Kind::of(&name) != Kind::Custom => {
                 Err(Error::property(property, format!("`{name}` is a field of the format")))

@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use weir_api::Error;
 use weir_expr::date::{self, DateFormat, Reading};
 use weir_record::{Value, infer_from_text};
 
@@ -57,6 +58,13 @@ fn is_of_zone(key: &str) -> bool {
         detail,
         Some("TranslatedAddress" | "TranslatedZoneExternalID" | "TranslatedZoneURI" | "ZoneExternalID" | "ZoneURI")
     )
+}
+
+pub fn check_locale(locale: &str) -> Result<(), Error> {
+    match locale.split(['-', '_']).next() {
+        Some(language) if language.eq_ignore_ascii_case("en") => Ok(()),
+        _ => Err(Error::property("DateTime Locale", "only English names of months are known")),
+    }
 }
 
 /// Gives values their types.
