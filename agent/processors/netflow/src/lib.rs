@@ -1,0 +1,10 @@
+//! NetFlow version 5 and IPFIX.
+
+mod ipfix;
+mod packet;
+mod v5;
+
+pub use ipfix::IpfixReader;
+pub use v5::ParseNetflowv5;
+
+pub static COMPONENTS: &[&weir_api::Descriptor] = &[IpfixReader::DESCRIPTOR, ParseNetflowv5::DESCRIPTOR];

@@ -1,0 +1,32 @@
+//! What the packets of both protocols share.
+
+use std::io::{BufRead, Read};
+
+use weir_api::{Error, Result};
+
+/// A big-endian number of up to eight bytes.
+pub fn unsigned(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+/// Reads the next packet of this version, whose `size` follows from its second number. False at the end.
+pub fn next_packet(input: &mut dyn BufRead, version: u64, size: fn(u64) -> u64, packet: &mut Vec<u8>) -> Result<bool> {
+    // A listener that joins datagrams puts a line feed between them, and no version starts with one.
+    while input.fill_buf()?.first() == Some(&b'\n') {
+        input.consume(1);
+    }
+    packet.clear();
+    if input.take(4).read_to_end(packet)? == 0 {
+        return Ok(false);
+    }
+    let (found, second) = packet.split_at(packet.len().min(2));
+    if unsigned(found) != version {
+        return Err(Error::invalid(format!("a packet has the version {}, not {version}", unsigned(found))));
+    }
+    let size = size(unsigned(second));
+    input.take(size - 4).read_to_end(packet)?;
+    if (packet.len() as u64) < size {
+        return Err(Error::invalid(format!("a packet is cut off after {} of its {size} bytes", packet.len())));
+    }
+    Ok(true)
+}
