@@ -86,6 +86,18 @@ pub trait Sink: 'static {
     /// Gives each item that it takes a verdict. `Err` means that the link is broken.
     async fn deliver(&mut self, link: &mut Self::Link, batch: &Batch) -> Result<()>;
 
+    /// Whether something waits for the verdicts so far to be safe, such as deleting a file that was fetched.
+    /// It is asked at the start and after each batch.
+    fn has_follow_up(&self) -> bool {
+        false
+    }
+
+    /// Does that, once the verdicts and the state are in a synced checkpoint. After an error it is called again, with
+    /// back-off, and no batch comes in between.
+    async fn follow_up(&mut self, _link: &mut Self::Link) -> Result<()> {
+        Ok(())
+    }
+
     /// Keeps the link alive between batches, and returns when it has ended. It must be safe to cancel.
     async fn idle(&mut self, _link: &mut Self::Link) -> Result<()> {
         pending().await
@@ -227,6 +239,8 @@ pub trait AnySink {
     fn batch_size(&self) -> usize;
     /// Connects first if need be.
     fn deliver<'a>(&'a mut self, batch: &'a Batch) -> LocalBoxFuture<'a, Result<()>>;
+    fn has_follow_up(&self) -> bool;
+    fn follow_up(&mut self) -> LocalBoxFuture<'_, Result<()>>;
     /// Returns only when a link has ended.
     fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>>;
     fn close(&mut self) -> LocalBoxFuture<'_, ()>;
@@ -237,21 +251,39 @@ struct Linked<S: Sink> {
     link: Option<S::Link>,
 }
 
+impl<S: Sink> Linked<S> {
+    /// Delivers a batch or, without one, follows up.
+    fn with_link<'a>(&'a mut self, batch: Option<&'a Batch>) -> LocalBoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let mut link = match self.link.take() {
+                Some(link) => link,
+                None => self.sink.connect().await?,
+            };
+            match batch {
+                Some(batch) => self.sink.deliver(&mut link, batch).await?,
+                None => self.sink.follow_up(&mut link).await?,
+            }
+            self.link = Some(link);
+            Ok(())
+        })
+    }
+}
+
 impl<S: Sink> AnySink for Linked<S> {
     fn batch_size(&self) -> usize {
         self.sink.batch_size()
     }
 
     fn deliver<'a>(&'a mut self, batch: &'a Batch) -> LocalBoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let mut link = match self.link.take() {
-                Some(link) => link,
-                None => self.sink.connect().await?,
-            };
-            self.sink.deliver(&mut link, batch).await?;
-            self.link = Some(link);
-            Ok(())
-        })
+        self.with_link(Some(batch))
+    }
+
+    fn has_follow_up(&self) -> bool {
+        self.sink.has_follow_up()
+    }
+
+    fn follow_up(&mut self) -> LocalBoxFuture<'_, Result<()>> {
+        self.with_link(None)
     }
 
     fn idle(&mut self) -> LocalBoxFuture<'_, Result<()>> {

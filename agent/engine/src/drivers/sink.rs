@@ -62,6 +62,7 @@ impl Driver<'_> {
         let host = self.host;
         let (mut pace, mut backoff, mut setbacks) = (Pace::of(&host.wiring.node), Backoff::default(), 0);
         loop {
+            self.follow_up().await?;
             let input = async {
                 tokio::select! {
                     biased;
@@ -100,6 +101,25 @@ impl Driver<'_> {
             }
         }
         self.sink.close().await;
+        Ok(())
+    }
+
+    /// Lets the sink do what had to wait until its verdicts were safe.
+    async fn follow_up(&mut self) -> Result<()> {
+        let (host, mut backoff) = (self.host, Backoff::default());
+        if self.sink.has_follow_up() {
+            host.set_behind(true);
+            unless_stopping(host, host.checkpoint()).await;
+        }
+        while self.sink.has_follow_up() && !host.stopping().is_cancelled() {
+            let outcome = self.sink.follow_up().await;
+            host.commit(&mut Vec::new());
+            match outcome {
+                Ok(()) => host.worked(),
+                Err(error) => super::back_off(host, &mut backoff, error).await?,
+            }
+        }
+        host.set_behind(false);
         Ok(())
     }
 
@@ -146,6 +166,9 @@ impl Driver<'_> {
                 Err(_) => pause = (pause * 2).min(COMMIT_AT_LEAST_EVERY),
             }
         };
+        drop(delivery);
+        // Before the last verdicts empty the queue, so that the agent never looks idle in between.
+        self.host.set_behind(self.sink.has_follow_up());
         verdicts.commit();
         let mut outcome = std::mem::take(&mut verdicts.outcome);
         match result {

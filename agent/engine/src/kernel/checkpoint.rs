@@ -76,6 +76,14 @@ impl Kernel {
         self.safety.need(mark, by);
     }
 
+    /// A mark that only the next checkpoint makes safe.
+    pub fn await_checkpoint(&mut self, now: Millis) -> Mark {
+        let mark = self.safety.next_mark();
+        self.safety.pin(mark);
+        self.changed(now);
+        mark
+    }
+
     pub fn need_to_stop(&mut self, mark: Mark) {
         self.needed_to_stop = self.needed_to_stop.max(Some(mark).filter(|mark| *mark != SAFE));
     }
