@@ -48,10 +48,14 @@ pub async fn connect_from(
     attempt(host, port, proxy, timeout, async {
         let socket = Metered::new(open(interface, host, port, proxy, timeout).await?);
         let Some(tls) = tls else { return Ok(Stream::plain(socket)) };
-        let secured = TlsConnector::from(tls.client_config()?).connect(server_name(host)?, socket).await;
-        Ok(Stream::secured(secured.map_err(explain)?.into()))
+        handshake(socket, host, tls).await
     })
     .await
+}
+
+pub(crate) async fn handshake(socket: Metered<TcpStream>, host: &str, tls: &Tls) -> io::Result<Stream> {
+    let secured = TlsConnector::from(tls.client_config()?).connect(server_name(host)?, socket).await;
+    Ok(Stream::secured(secured.map_err(explain)?.into()))
 }
 
 /// Like [`connect_from`] without TLS, for a thread that may block.

@@ -47,6 +47,14 @@ impl Stream {
         Self(Layer::Secured(Box::new(stream)))
     }
 
+    /// Starts TLS as the client of `host`, for a protocol that begins in the clear.
+    pub async fn start_tls(self, host: &str, tls: &crate::Tls) -> io::Result<Self> {
+        match self.0 {
+            Layer::Plain(socket) => crate::connect::handshake(socket, host, tls).await,
+            Layer::Secured(_) => Ok(self),
+        }
+    }
+
     /// The socket underneath, for its addresses and options.
     pub fn socket(&self) -> &TcpStream {
         match &self.0 {

@@ -18,6 +18,7 @@ mod postgresql;
 mod process;
 mod publisher;
 mod python;
+mod vsftpd;
 mod wait;
 mod weekend;
 
@@ -37,5 +38,6 @@ pub use postgresql::PostgreSql;
 pub use process::{Process, Signal, Usage, command, find_program};
 pub use publisher::Publisher;
 pub use python::python_program;
+pub use vsftpd::Vsftpd;
 pub use wait::{PATIENCE, wait_until};
 pub use weekend::{Clause, bad_weekend};

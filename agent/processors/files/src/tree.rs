@@ -25,27 +25,59 @@ pub enum Met<'a> {
 
 /// Walks the tree under `top`. A directory that does not exist is empty.
 pub fn walk(top: &Path, depth: Depth, mut meet: impl FnMut(Met)) {
-    let (mut open, mut visited) = (vec![top.to_owned()], HashSet::new());
-    while let Some(directory) = open.pop() {
-        let mut list = || {
-            let metadata = fs::metadata(&directory)?;
-            if !visited.insert((metadata.dev(), metadata.ino())) {
-                return Ok(());
+    let mut walk = Walk::new(top, depth);
+    while walk.step(&mut meet) {}
+}
+
+/// A [`walk`] that can pause.
+pub struct Walk {
+    depth: Depth,
+    open: Vec<PathBuf>,
+    visited: HashSet<(u64, u64)>,
+    directory: PathBuf,
+    entries: Option<fs::ReadDir>,
+}
+
+impl Walk {
+    pub fn new(top: &Path, depth: Depth) -> Self {
+        Self { depth, open: vec![top.to_owned()], visited: HashSet::new(), directory: PathBuf::new(), entries: None }
+    }
+
+    /// Looks at one name. Returns false at the end.
+    pub fn step(&mut self, meet: &mut dyn FnMut(Met)) -> bool {
+        let outcome = match self.entries.as_mut().and_then(Iterator::next) {
+            Some(entry) => entry.map(|entry| self.visit(&entry, meet)),
+            None => {
+                self.entries = None;
+                let Some(directory) = self.open.pop() else { return false };
+                self.directory = directory;
+                self.enter(meet)
             }
-            meet(Met::Directory(&directory));
-            for entry in fs::read_dir(&directory)? {
-                let entry = entry?;
-                let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
-                if !(kind.is_dir() || kind.is_symlink() && path.is_dir()) {
-                    meet(Met::File(path));
-                } else if depth == Depth::RealAndLinked || (depth == Depth::Real && kind.is_dir()) {
-                    open.push(path);
-                }
-            }
-            io::Result::Ok(())
         };
-        if let Some(error) = list().err().filter(|error| error.kind() != ErrorKind::NotFound) {
-            meet(Met::Unreadable(&directory, error));
+        if let Err(error) = outcome {
+            self.entries = None;
+            if error.kind() != ErrorKind::NotFound {
+                meet(Met::Unreadable(&self.directory, error));
+            }
+        }
+        true
+    }
+
+    fn enter(&mut self, meet: &mut dyn FnMut(Met)) -> io::Result<()> {
+        let metadata = fs::metadata(&self.directory)?;
+        if self.visited.insert((metadata.dev(), metadata.ino())) {
+            meet(Met::Directory(&self.directory));
+            self.entries = Some(fs::read_dir(&self.directory)?);
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, entry: &fs::DirEntry, meet: &mut dyn FnMut(Met)) {
+        let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { return };
+        if !(kind.is_dir() || kind.is_symlink() && path.is_dir()) {
+            meet(Met::File(path));
+        } else if self.depth == Depth::RealAndLinked || (self.depth == Depth::Real && kind.is_dir()) {
+            self.open.push(path);
         }
     }
 }

@@ -4,4 +4,4 @@ pub mod collector;
 pub mod describe;
 pub mod filter;
 pub mod stamp;
-mod writers;
+pub mod writers;

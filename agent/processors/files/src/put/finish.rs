@@ -14,7 +14,7 @@ const LETTERS: &str = "rwxrwxrwx";
 
 /// Mode bits. Empty text, as from a missing attribute, asks for none.
 #[derive(Clone, Copy)]
-pub struct Permissions(Option<u32>);
+pub struct Permissions(pub Option<u32>);
 
 impl Permissions {
     pub fn letters(mode: u32) -> String {
