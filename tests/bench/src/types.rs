@@ -24,6 +24,11 @@ macro_rules! families {
 
 families! {
     basics,
+    metering,
+    modbus,
+    opcua,
+    serial,
+    sparkplug,
 }
 
 /// A name that starts with the type's, and what measures it. A size that makes no sense for it gives `None`.

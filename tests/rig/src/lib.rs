@@ -3,6 +3,7 @@
 //! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
 
 mod damage;
+mod cable;
 mod disk;
 mod evtx;
 mod faketime;
@@ -11,7 +12,9 @@ mod hbase;
 mod http;
 mod java;
 mod mmdb;
+mod modbus;
 mod mosquitto;
+mod opcua;
 mod opensearch;
 mod port;
 mod postgresql;
@@ -23,6 +26,7 @@ mod wait;
 mod weekend;
 
 pub use damage::damaged;
+pub use cable::Cable;
 pub use disk::allocated_bytes;
 pub use evtx::{evtx_chunk, evtx_file, evtx_records};
 pub use faketime::clock_from_file;
@@ -31,7 +35,9 @@ pub use hbase::HBase;
 pub use http::Poster;
 pub use java::{Conversation, Java, Jdk};
 pub use mmdb::mmdb;
+pub use modbus::Meters;
 pub use mosquitto::Mosquitto;
+pub use opcua::OpcServer;
 pub use opensearch::OpenSearch;
 pub use port::{free_port, wait_for_port};
 pub use postgresql::PostgreSql;

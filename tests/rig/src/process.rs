@@ -73,6 +73,15 @@ impl Process {
         self.child.try_wait().expect("the child can be waited for").is_none()
     }
 
+    /// Waits until it has printed this line, and fails at once if it ends before.
+    #[track_caller]
+    pub fn wait_for_line(&mut self, line: &str) {
+        wait_until(&format!("the process prints `{line}`"), || {
+            assert!(self.is_running(), "the process has ended:\n{}", self.log());
+            self.log().lines().any(|printed| printed == line)
+        });
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill(self.pid, signal).expect("the process can be signalled");
     }
