@@ -1,4 +1,4 @@
-//! The attributes by which the parts of an item can be merged again. The first part has the index 1.
+//! The attributes by which the parts of an item can be merged again.
 
 use std::io::Write;
 
@@ -6,11 +6,18 @@ use weir_api::{Item, Parts, Result, Route};
 
 use crate::Draft;
 
-/// Finishes `draft` into `part`, and adds that as the next fragment.
+/// Finishes `draft` into `part`, and adds that as the next fragment. The first has the index 1.
 #[inline]
 pub fn push(draft: &mut Draft, mut part: Item, route: Route, parts: &mut Parts) -> Result<()> {
     draft.finish(&mut part)?;
     part.set("fragment.index", itoa::Buffer::new().format(parts.len() + 1));
+    parts.push(part, route)
+}
+
+/// Adds the next fragment of a type that counts from 0.
+#[inline]
+pub fn push_from_zero(mut part: Item, route: Route, parts: &mut Parts) -> Result<()> {
+    part.set("fragment.index", itoa::Buffer::new().format(parts.len()));
     parts.push(part, route)
 }
 

@@ -70,8 +70,9 @@ enum NotFound {
     Skip,
 }
 
+/// How a JSON `null` is written as text.
 #[derive(Choice, Clone, Copy, PartialEq)]
-enum NullText {
+pub enum NullText {
     /// As nothing.
     #[choice(name = "empty string")]
     Empty,

@@ -13,6 +13,7 @@ mod update_attribute;
 
 pub use core_attributes::CORE_ATTRIBUTES;
 pub use destination::Destination;
+pub use evaluate_json_path::NullText;
 
 /// The processors of this family.
 pub static COMPONENTS: &[&weir_api::Descriptor] = &[

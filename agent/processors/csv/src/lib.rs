@@ -1,5 +1,6 @@
-//! Reading and writing CSV. Other users of CSV files embed [`CsvInput`] and read with its [`RowReader`].
+//! Reading, writing and validating CSV. Other users of CSV files embed [`CsvInput`] and read with its [`RowReader`].
 
+mod cell_rules;
 mod decimals;
 mod input;
 mod lexer;
@@ -9,11 +10,14 @@ mod sample;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod validate_csv;
 mod writer;
 
 pub use input::CsvInput;
 pub use reader::CsvReader;
 pub use rows::{Header, RowReader};
+pub use validate_csv::ValidateCsv;
 pub use writer::CsvRecordSetWriter;
 
-pub static COMPONENTS: &[&weir_api::Descriptor] = &[CsvReader::DESCRIPTOR, CsvRecordSetWriter::DESCRIPTOR];
+pub static COMPONENTS: &[&weir_api::Descriptor] =
+    &[CsvReader::DESCRIPTOR, CsvRecordSetWriter::DESCRIPTOR, ValidateCsv::DESCRIPTOR];

@@ -16,7 +16,7 @@ const CUSTOM_ONLY: [&str; 7] = [
 
 /// Text in which Java's escapes count. One character stands for itself, even a backslash.
 #[derive(Clone)]
-struct Mark(Text);
+pub struct Mark(pub Text);
 
 impl Property for Mark {
     const INFO: ValueInfo = String::INFO;

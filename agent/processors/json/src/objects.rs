@@ -7,7 +7,7 @@ use weir_record::MAX_RECORD_SIZE;
 use crate::window::Window;
 
 /// A fault this near the end of the window may only be a token that was cut in two.
-const LONGEST_CUT_TOKEN: usize = 16;
+pub const LONGEST_CUT_TOKEN: usize = 16;
 
 type Scanned<T> = Result<T, weir_expr::Error>;
 

@@ -12,12 +12,13 @@ mod testing;
 pub use cef::{CefReader, ParseCef};
 pub use cisco::CiscoEmblemSyslogMessageReader;
 pub use free_form::FreeFormTextRecordSetWriter;
-pub use grok::GrokReader;
+pub use grok::{ExtractGrok, GrokReader};
 pub use syslog::{Syslog5424Reader, SyslogReader};
 
 pub static COMPONENTS: &[&weir_api::Descriptor] = &[
     CefReader::DESCRIPTOR,
     CiscoEmblemSyslogMessageReader::DESCRIPTOR,
+    ExtractGrok::DESCRIPTOR,
     FreeFormTextRecordSetWriter::DESCRIPTOR,
     GrokReader::DESCRIPTOR,
     ParseCef::DESCRIPTOR,

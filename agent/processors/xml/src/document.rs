@@ -10,7 +10,7 @@ use weir_api::prelude::*;
 use crate::input::Input;
 use crate::tree::Tree;
 
-const MAX_DEPTH: usize = 100;
+pub const MAX_DEPTH: usize = 100;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -159,7 +159,7 @@ impl Document {
                 Event::End(_) => return Ok(self.end()),
                 Event::Text(text) => self.add_text(&text.xml10_content(), false)?,
                 Event::CData(text) => self.add_text(&text.xml10_content(), true)?,
-                Event::GeneralRef(reference) => self.add_reference(&reference)?,
+                Event::GeneralRef(reference) => self.add_text(resolve(&reference)?.encode_utf8(&mut [0; 4]), true)?,
                 Event::Eof if self.depth() > 0 => return Err(malformed("it ends before its last end tag")),
                 Event::Eof => return Ok(Step::Finished),
                 Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::DocType(_) => {}
@@ -168,13 +168,8 @@ impl Document {
     }
 
     fn start(&mut self, tag: &BytesStart<'_>) -> Result<Step> {
-        if self.depth() == MAX_DEPTH {
-            return Err(Error::invalid(format!("elements are nested more than {MAX_DEPTH} deep")));
-        }
+        check_tag(tag, self.depth())?;
         let name = tag.local_name();
-        if !name.as_ref().starts_with(|first: char| first.is_alphabetic() || first == '_') {
-            return Err(malformed(format_args!("`<{:.30}` is not a tag; write `<` in text as `&lt;`", &**tag)));
-        }
         let index = self.tree.open(name.as_ref())?;
         let mut keeps_space = self.open.last().is_some_and(|parent| parent.keeps_space);
         if let Some(parent) = self.open.last()
@@ -235,26 +230,36 @@ impl Document {
         }
         Ok(())
     }
+}
 
-    fn add_reference(&mut self, reference: &BytesRef<'_>) -> Result<()> {
-        if let Some(character) = reference.resolve_char_ref().map_err(unparsed)? {
-            return self.add_text(character.encode_utf8(&mut [0; 4]), true);
-        }
-        let name: &str = reference;
-        let refusal =
-            || Error::invalid(format!("`&{name:.40};` is not one of XML's own entities, and no other is read"));
-        self.add_text(resolve_xml_entity(name).ok_or_else(refusal)?, true)
+#[inline]
+pub fn check_tag(tag: &BytesStart<'_>, depth: usize) -> Result<()> {
+    if depth == MAX_DEPTH {
+        return Err(Error::invalid(format!("elements are nested more than {MAX_DEPTH} deep")));
     }
+    let name = tag.local_name();
+    if !name.as_ref().starts_with(|first: char| first.is_alphabetic() || first == '_') {
+        return Err(malformed(format_args!("`<{:.30}` is not a tag; write `<` in text as `&lt;`", &**tag)));
+    }
+    Ok(())
+}
+
+pub fn resolve(reference: &BytesRef<'_>) -> Result<char> {
+    let name: &str = reference;
+    let character =
+        reference.resolve_char_ref().map_err(unparsed)?.or_else(|| resolve_xml_entity(name)?.chars().next());
+    character
+        .ok_or_else(|| Error::invalid(format!("`&{name:.40};` is not one of XML's own entities, and no other is read")))
 }
 
 #[cold]
-fn malformed(cause: impl std::fmt::Display) -> Error {
+pub fn malformed(cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("the XML is malformed: {:.300}", cause.to_string()))
 }
 
 /// The parser's own message is only the class of the fault.
 #[cold]
-fn unparsed(error: impl std::error::Error) -> Error {
+pub fn unparsed(error: impl std::error::Error) -> Error {
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     malformed(causes.last().unwrap_or(&error))
 }

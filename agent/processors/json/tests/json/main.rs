@@ -1,6 +1,7 @@
 //! The family's services, as ConvertRecord uses them.
 
 mod reading;
+mod reshaping;
 mod services;
 
 use weir_processors_json::{COMPONENTS, JsonRecordSetWriter, JsonTreeReader};
