@@ -82,6 +82,13 @@ impl Rig {
         self
     }
 
+    /// Gives the service of a property a service of its own. `properties` include its `type`, which must be known.
+    #[must_use]
+    pub fn service_of_service(mut self, property: &str, inner: &str, properties: &[(&str, &str)]) -> Self {
+        self.settings[property][inner] = properties.iter().copied().collect();
+        self
+    }
+
     /// Gives dynamic properties to the service of a property.
     #[must_use]
     pub fn service_dynamic(mut self, property: &str, dynamic: &[(&str, &str)]) -> Self {

@@ -29,6 +29,7 @@ families! {
     opcua,
     serial,
     sparkplug,
+    caches,
 }
 
 /// A name that starts with the type's, and what measures it. A size that makes no sense for it gives `None`.

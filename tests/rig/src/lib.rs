@@ -22,6 +22,7 @@ mod process;
 mod publisher;
 mod python;
 mod vsftpd;
+mod redis;
 mod wait;
 mod weekend;
 
@@ -45,5 +46,6 @@ pub use process::{Process, Signal, Usage, command, find_program};
 pub use publisher::Publisher;
 pub use python::python_program;
 pub use vsftpd::Vsftpd;
+pub use redis::Redis;
 pub use wait::{PATIENCE, wait_until};
 pub use weekend::{Clause, bad_weekend};

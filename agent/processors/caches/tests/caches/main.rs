@@ -1,0 +1,7 @@
+mod duplicates;
+mod nifi;
+mod records;
+mod redis;
+mod signals;
+mod support;
+mod values;
