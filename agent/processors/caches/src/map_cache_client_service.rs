@@ -16,7 +16,9 @@ pub const NO_REVISION: u64 = u64::MAX;
 /// A client of a MapCacheServer, be it NiFi's or an agent's.
 ///
 /// If the host is `localhost` or a loopback address, and this flow has a MapCacheServer with that port, its cache is used
-/// directly and commits with the items. Values from another server may have 16 MiB. Tested against NiFi 1.28.1's server.
+/// directly and commits with the items. Values from another server may have 16 MiB.
+///
+/// The tests run it against the agent's own server. It was also tried with the server classes of NiFi 1.28.1.
 #[derive(Service)]
 #[service(alias = "DistributedMapCacheClientService")]
 pub struct MapCacheClientService {

@@ -31,7 +31,9 @@ const MOST_CONNECTIONS: usize = 128;
 /// Clients in the same flow use it directly; see [State and caches](../state-and-caches.md). It always survives a restart.
 /// Other clients are answered at once, so a power cut can lose their last second of changes. It serves 128 of them at a
 /// time, and not NiFi 1's removal by pattern. With TLS, a native flow requires a certificate of each client if the service
-/// names authorities to trust. Tested against NiFi 1.28.1's client.
+/// names authorities to trust.
+///
+/// The tests run NiFi 1.28.1's processors on it, through a client of their own. It was also tried with NiFi's client.
 #[derive(Service)]
 #[service(alias = "DistributedMapCacheServer")]
 #[inert("Persistence Directory", "the cache is always kept in the agent's store")]
