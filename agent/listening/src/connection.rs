@@ -86,6 +86,9 @@ impl<'a> Connection<'a> {
             () = safe(self.replies.next_receipt()) => return None,
             () = self.intake.room() => {}
         }
+        if self.conversation.has_more() {
+            return self.conversation.take(&[], &mut self.replies).err().map(Err);
+        }
         if let Poll::Ready(read) = poll_fn(|context| Poll::Ready(self.poll_read(context))).await {
             return Some(read);
         }

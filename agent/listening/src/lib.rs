@@ -1,6 +1,7 @@
 //! What all listeners on TCP and UDP share: binding, TLS, limits, holding senders back, and acknowledging only what is
 //! safe. A protocol brings its framing and replies as a [`tcp::Conversation`] or a [`udp::Mailbox`].
 
+mod apart;
 mod connection;
 mod place;
 mod replies;
@@ -8,7 +9,8 @@ pub mod tcp;
 pub mod udp;
 mod unread;
 
-pub use place::{Binding, Place, Security, sender_text, socket_buffer};
+pub use apart::task;
+pub use place::{Binding, Place, Security, delimiter_bytes, object_to_tls_over_udp, sender_text, socket_buffer};
 pub use replies::Replies;
 pub use unread::Unread;
 

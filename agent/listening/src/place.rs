@@ -67,7 +67,7 @@ pub struct Security {
     pub tls: Option<Service<Tls>>,
     /// Whether TLS clients must show a certificate. Unless it is given, a native flow requires one if the service
     /// names authorities to trust.
-    #[property(java_default = "REQUIRED", cpp_default = "NONE")]
+    #[property(alias = "Client Authentication", java_default = "REQUIRED", cpp_default = "NONE")]
     client_auth: Option<ClientAuth>,
 }
 
@@ -95,6 +95,22 @@ impl Security {
         };
         tls.server_config(client_auth).map(Some).or_blame("SSL Context Service")
     }
+}
+
+/// An error in a native flow, and a warning in an imported one.
+pub fn object_to_tls_over_udp(setup: &mut Setup<'_>) -> Result<()> {
+    let problem = "TLS needs TCP, and UDP is not encrypted";
+    if setup.dialect() == Dialect::Native {
+        return Err(Error::property("SSL Context Service", problem));
+    }
+    setup.warn("SSL Context Service", problem);
+    Ok(())
+}
+
+/// A delimiter in which `\n`, `\r`, `\t` and `\0` stand for those characters.
+pub fn delimiter_bytes(text: &str, charset: Charset) -> Vec<u8> {
+    let escapes = [("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ("\\0", "\0")];
+    charset.encode(&escapes.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to))).into()
 }
 
 /// The kernel takes a C `int`.

@@ -12,7 +12,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use weir_api::Intake;
+use weir_api::{Attributes, Intake};
 use weir_net::rustls::ServerConfig;
 use weir_net::{Incoming, Listener, Stream};
 
@@ -31,8 +31,12 @@ pub trait Conversation {
     }
     /// For a protocol in which the server speaks first.
     fn greet(&mut self, _replies: &mut Replies) {}
-    /// An error is reported and ends the connection. No bytes mean that the sender has closed.
+    /// An error is reported and ends the connection. It is also called without bytes when the sender has closed.
     fn take(&mut self, bytes: &[u8], replies: &mut Replies) -> io::Result<()>;
+    /// Whether `take` has left work for later, as with data that expands. It is then called again, without bytes.
+    fn has_more(&self) -> bool {
+        false
+    }
     /// Nothing more has come. Returns when to call `time_out`, if it stays so.
     fn rest(&mut self) -> Option<Instant> {
         None
@@ -69,11 +73,11 @@ pub async fn serve<'a, C: Conversation + 'a>(
     intake: &Intake,
     open: impl Fn(SocketAddr, &Stream) -> C,
 ) {
-    converse(listener, most_connections, intake, &|peer, stream| Box::new(open(peer, stream))).await;
+    serve_boxed(listener, most_connections, intake, &|peer, stream| Box::new(open(peer, stream))).await;
 }
 
-/// Not generic, so that the binary holds it once.
-async fn converse<'a>(
+/// Like [`serve`]. It is not generic, so that the binary holds it once.
+pub async fn serve_boxed<'a>(
     listener: Listener,
     most_connections: usize,
     intake: &Intake,
@@ -121,6 +125,22 @@ pub async fn serve_streams(listener: Listener, most_connections: usize, intake: 
     connections.extend(late.map(|incoming| establish(incoming, new_seat(), intake, attend)));
     drop(listener);
     while connections.next().await.is_some() {}
+}
+
+/// Has a conversation on a connection that we opened, until it ends or the agent stops.
+pub async fn read(stream: Stream, conversation: Box<dyn Conversation + '_>, intake: &Intake) -> io::Result<()> {
+    let (seat, space) = (Seat { close: intake.stopping(), silent_since: Cell::new(None) }, RefCell::new(vec![0; READ]));
+    Connection::new(stream, conversation, intake, &space).attend(&seat).await
+}
+
+/// What ListenTCP and ListenTCPRecord say of a connection.
+pub fn attributes(sender: &str, port: &str, stream: &Stream) -> Attributes {
+    let mut attributes = Attributes::from_iter([("tcp.sender", sender), ("tcp.port", port)]);
+    if let Some(names) = stream.peer_names() {
+        attributes.set("client.certificate.subject.dn", &names.subject);
+        attributes.set("client.certificate.issuer.dn", &names.issuer);
+    }
+    attributes
 }
 
 async fn establish(incoming: Incoming, seat: Rc<Seat>, intake: &Intake, attend: &Attend<'_>) {

@@ -30,6 +30,10 @@ impl Unread {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
     /// Gives memory back, for a connection that has become quiet.
     pub fn shrink(&mut self) {
         self.bytes.shrink_to(2 * self.bytes.len());

@@ -30,6 +30,7 @@ families! {
     serial,
     sparkplug,
     caches,
+    sockets,
 }
 
 /// A name that starts with the type's, and what measures it. A size that makes no sense for it gives `None`.

@@ -134,7 +134,9 @@ struct JsonEncoder {
 
 impl JsonEncoder {
     fn frame(&self) -> Frame {
-        if self.is_lone { Frame { after_each: self.frame.after_each, ..Frame::default() } } else { self.frame }
+        let after_each = self.frame.after_each;
+        let between = if after_each.is_empty() { "\n" } else { "" };
+        if self.is_lone { Frame { between, after_each, ..Frame::default() } } else { self.frame }
     }
 }
 
@@ -157,7 +159,7 @@ impl Encoder for JsonEncoder {
 
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()> {
         let is_later = std::mem::replace(&mut self.has_records, true);
-        out.extend(if is_later { self.frame.between } else { self.frame().before_first }.bytes());
+        out.extend(if is_later { self.frame().between } else { self.frame().before_first }.bytes());
         let start = out.len();
         let style = JsonStyle { formats: &self.formats, suppress: self.suppress };
         let must_expand = self.is_plain && record.values().iter().any(may_have_exponent);

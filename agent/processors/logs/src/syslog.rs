@@ -188,7 +188,7 @@ impl<'a> MapFiller<'a> {
     }
 }
 
-fn structured_data(mut text: &str, data: &mut Value) -> Option<()> {
+pub fn structured_data(mut text: &str, data: &mut Value) -> Option<()> {
     if text == "-" {
         *data = Value::Null;
         return Some(());

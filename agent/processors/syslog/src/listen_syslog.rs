@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
 use weir_api::prelude::*;
-use weir_listening::{Binding, Place, Security, socket_buffer, tcp, udp};
+use weir_listening::{Binding, Place, Security, delimiter_bytes, object_to_tls_over_udp, socket_buffer, tcp, udp};
 use weir_net::rustls::ServerConfig;
 
 use crate::inbox::{Format, Frames, Inbox};
@@ -132,8 +132,7 @@ impl ListenSyslog {
     }
 
     fn format(&self, dialect: Dialect) -> Result<Format> {
-        let escapes = [("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ("\\0", "\0")];
-        let delimiter = escapes.iter().fold(self.message_delimiter.clone(), |text, (from, to)| text.replace(from, to));
+        let delimiter = delimiter_bytes(&self.message_delimiter, self.character_set);
         let (join, batch) = if dialect == Dialect::Cpp { (1, self.max_batch_size) } else { (self.max_batch_size, 0) };
         let limit = self.receive_buffer_size.as_usize();
         if delimiter.is_empty() {
@@ -149,7 +148,7 @@ impl ListenSyslog {
             return Err(Error::property("Receive Buffer Size", "this must be from 1 B to 16 MB"));
         }
         let (charset, parse) = (self.character_set, self.parse_messages);
-        Ok(Format { dialect, charset, parse, delimiter: charset.encode(&delimiter).into(), limit, join, batch })
+        Ok(Format { dialect, charset, parse, delimiter, limit, join, batch })
     }
 }
 
@@ -157,11 +156,7 @@ impl Build for ListenSyslog {
     fn build(self, setup: &mut Setup<'_>) -> Result<Task> {
         let (dialect, ports) = (setup.dialect(), self.ports()?);
         if self.security.tls.is_some() && ports.tcp.is_none() {
-            let problem = "TLS needs TCP, and UDP is not encrypted";
-            if dialect == Dialect::Native {
-                return Err(Error::property("SSL Context Service", problem));
-            }
-            setup.warn("SSL Context Service", problem);
+            object_to_tls_over_udp(setup)?;
         }
         let tls = if ports.tcp.is_some() { self.security.server_config()? } else { None };
         Ok(Task::listener(Server {

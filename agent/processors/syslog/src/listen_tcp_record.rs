@@ -89,7 +89,8 @@ impl Build for ListenTcpRecord {
             limit: self.maximum_document_size.as_usize(),
         };
         let (dialect, tls) = (setup.dialect(), self.security.server_config()?);
-        Ok(Task::listener(Server { place: self.binding.place(dialect)?, tls, reading, dialect, settings: self }))
+        let (place, is_slow) = (self.binding.place(dialect)?, reading.recoder.now(|reader, _| reader.is_slow()));
+        Ok(weir_listening::task(Server { place, tls, reading, dialect, settings: self }, is_slow))
     }
 }
 
@@ -100,12 +101,7 @@ impl Listener for Server {
         intake.ready();
         let port = listener.address().port().to_string();
         let open = |sender: SocketAddr, stream: &Stream| {
-            let sender = sender_text(sender, self.dialect);
-            let mut attributes = Attributes::from_iter([("tcp.sender", &*sender), ("tcp.port", &port)]);
-            if let Some(names) = stream.peer_names() {
-                attributes.set("client.certificate.subject.dn", &names.subject);
-                attributes.set("client.certificate.issuer.dn", &names.issuer);
-            }
+            let attributes = tcp::attributes(&sender_text(sender, self.dialect), &port, stream);
             RecordStream::new(&self.reading, intake.clone(), attributes)
         };
         tcp::serve(listener, self.settings.max_connections.get(), &intake, open).await;

@@ -1,10 +1,10 @@
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use weir_api::prelude::*;
-use weir_listening::udp::{self, Mailbox};
-use weir_listening::{Binding, Place, sender_text, socket_buffer};
+use weir_listening::udp::{self, Mailbox, UdpPort};
+use weir_listening::{Place, sender_text};
 use weir_record::{Joining, Recoder, RecordIo};
 
 /// What waits is not yet safe, so a steady trickle must not keep it waiting, nor a flood take much memory.
@@ -27,11 +27,8 @@ const MOST_SENDERS: usize = 64;
 #[inert("Max Size of Message Queue", "nothing is dropped from a queue", unless = "10000")]
 #[inert("Character Set", "the reader decodes the datagrams", unless = "UTF-8")]
 pub struct ListenUdpRecord {
-    /// The port.
-    #[property(alias = "Listening Port", expand)]
-    port: u16,
     #[property(flatten)]
-    binding: Binding,
+    port: UdpPort,
     #[property(flatten)]
     io: RecordIo,
     /// The most datagrams in a batch.
@@ -40,18 +37,6 @@ pub struct ListenUdpRecord {
     /// A batch ends when no datagram has come for this long.
     #[property(default = "50 ms")]
     poll_timeout: Duration,
-    /// The largest datagram.
-    #[property(default = "65507 B")]
-    receive_buffer_size: Size,
-    /// The kernel's buffer for the socket, within `net.core.rmem_max`.
-    #[property(name = "Max Size of Socket Buffer", default = "1 MB", native_default = "4 MB")]
-    socket_buffer: Size,
-    /// Takes only datagrams from this host and `Sending Host Port`.
-    #[property(expand)]
-    sending_host: Option<String>,
-    /// The port that they must come from.
-    #[property(expand)]
-    sending_host_port: Option<u16>,
 }
 
 struct Server {
@@ -62,24 +47,16 @@ struct Server {
 }
 
 impl Build for ListenUdpRecord {
-    fn build(mut self, setup: &mut Setup<'_>) -> Result<Task> {
-        self.sending_host.take_if(|host| host.is_empty());
-        if self.sending_host.is_some() != self.sending_host_port.is_some() {
-            return Err(Error::property("Sending Host", "give both Sending Host and Sending Host Port, or neither"));
-        }
+    fn build(self, setup: &mut Setup<'_>) -> Result<Task> {
         let (dialect, recoder) = (setup.dialect(), self.io.recoder(setup));
-        Ok(Task::listener(Server { place: self.binding.place(dialect)?, recoder, dialect, settings: self }))
+        let (place, is_slow) = (self.port.place(dialect)?, recoder.now(|reader, _| reader.is_slow()));
+        Ok(weir_listening::task(Server { place, recoder, dialect, settings: self }, is_slow))
     }
 }
 
 impl Listener for Server {
     async fn listen(&mut self, intake: Intake) -> Result<()> {
-        let settings = &self.settings;
-        let socket =
-            udp::bind(SocketAddr::new(self.place.address()?, settings.port), socket_buffer(settings.socket_buffer))?;
-        if let Some((host, port)) = settings.sending_host.as_deref().zip(settings.sending_host_port) {
-            socket.connect((host, port)).await.or_unavailable(format_args!("cannot listen to {host}"))?;
-        }
+        let socket = self.settings.port.bind(&self.place).await?;
         intake.ready();
         let (port, now) = (socket.local_addr()?.port().to_string(), Instant::now());
         let (senders, count, memory) = Default::default();
@@ -115,8 +92,7 @@ impl Mailbox for Gathered<'_> {
         }
         self.count += 1;
         self.memory += item.footprint();
-        if item.len() > settings.receive_buffer_size.0 {
-            let error = Error::invalid("the datagram is larger than the Receive Buffer Size");
+        if let Err(error) = settings.port.check_size(datagram) {
             self.intake.reject(item, error.via(ListenUdpRecord::PARSE_FAILURE));
         } else {
             messages.push(item);

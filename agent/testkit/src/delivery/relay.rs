@@ -62,7 +62,6 @@ impl Relay {
         let address = (Ipv4Addr::LOCALHOST, self.port);
         let bind = || async { io::Result::Ok((TcpListener::bind(address).await?, UdpSocket::bind(address).await?)) };
         let mut sockets = None;
-        // A program that another test is starting holds a copy of the old sockets for a moment.
         weir_rig::wait_until("the relay's port is free", || {
             sockets = runtime.block_on(bind()).ok();
             sockets.is_some()
@@ -79,6 +78,9 @@ impl Relay {
         if let Some((stop, thread)) = self.serving.take() {
             drop(stop);
             drop(thread.join());
+            // A program that another test is starting holds a copy of every socket for a moment.
+            let is_free = || std::net::UdpSocket::bind((Ipv4Addr::LOCALHOST, self.port)).is_ok();
+            weir_rig::wait_until("the relay's sockets are closed", is_free);
         }
     }
 

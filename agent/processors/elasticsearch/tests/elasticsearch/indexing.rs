@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use weir_api::Dialect;
 use weir_processors_json::{JsonLinesWriter, JsonTreeReader};
 use weir_rig::{OpenSearch, free_port};
-use weir_testkit::Rig;
+use weir_testkit::{Delivery, Rig};
 
 use crate::put_with;
 
@@ -150,4 +150,14 @@ fn a_fault_of_the_setup_holds_the_queue() {
         let out = agent.stop();
         assert!(out.routes().is_empty() && out.dead_letters().is_empty());
     }
+}
+
+#[test]
+fn passes_the_delivery_suite() {
+    let server = OpenSearch::shared();
+    let rig =
+        |port| put_with(&[("HTTP Hosts", &format!("http://127.0.0.1:{port}")), ("Read Timeout", "2000")], "suite");
+    server.request("PUT", "/suite", "{}");
+    let suite = Delivery::sink(server.port, rig, || server.search("suite"));
+    suite.message(|marker| json!({ "marker": marker }).to_string()).unordered().run();
 }

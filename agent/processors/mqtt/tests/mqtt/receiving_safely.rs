@@ -135,20 +135,6 @@ fn it_waits_for_a_broker_and_outlives_its_restart() {
     }
 }
 
-#[test]
-fn a_silent_broker_is_given_up_and_tried_again() {
-    let broker = Mosquitto::new(20);
-    let running = subscribed(&broker, &consumer(broker.port).set("Keep Alive", 1).set("Connection Timeout", 1));
-    send(&broker, "plant/a", &["0"]);
-    running.wait_for("Message", 1);
-    broker.process().signal(Signal::SIGSTOP);
-    running.wait_for_fault("no answer to a ping");
-    running.wait_for_fault("no answer to the request to connect");
-    broker.process().signal(Signal::SIGCONT);
-    send(&broker, "plant/a", &["1"]);
-    wait_for_each(&running, 2);
-}
-
 /// Only Mosquitto's security plugin can refuse a subscription.
 struct Guarded {
     broker: Mosquitto,

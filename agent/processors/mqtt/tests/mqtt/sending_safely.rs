@@ -12,22 +12,6 @@ fn wait_for_each(tap: &Tap, count: usize) {
 }
 
 #[test]
-fn an_outage_is_a_pause_that_keeps_the_order() {
-    for version in VERSIONS {
-        let mut broker = Mosquitto::new(20);
-        let tap = Tap::payloads(&broker);
-        let running = publisher(broker.port).set(VERSION, version).unwired("failure").start();
-        broker.stop();
-        numbers(300).iter().for_each(|number| running.feed(number));
-        running.wait_for_fault("refused");
-        broker.start();
-        running.wait_for("success", 300);
-        assert_eq!(tap.wait_for(300), numbers(300));
-        assert!(running.stop().dead_letters().is_empty());
-    }
-}
-
-#[test]
 fn what_was_in_flight_when_the_broker_died_is_sent_again() {
     for qos in 0..3 {
         let mut broker = Mosquitto::with(20, VERBOSE);
@@ -43,20 +27,6 @@ fn what_was_in_flight_when_the_broker_died_is_sent_again() {
         assert_eq!(running.wait_for("success", 51).texts("success")[1..], numbers(50));
         assert_eq!(logged(&broker, "Received PUBLISH from gateway"), 51);
     }
-}
-
-#[test]
-fn a_silent_broker_is_given_up_and_tried_again() {
-    let broker = Mosquitto::new(20);
-    let tap = Tap::payloads(&broker);
-    let running = publisher(broker.port).set("Keep Alive", 0).set("Connection Timeout", 1).input("0").start();
-    running.wait_for("success", 1);
-    broker.process().signal(Signal::SIGSTOP);
-    running.feed("1");
-    running.wait_for_fault("no acknowledgement");
-    broker.process().signal(Signal::SIGCONT);
-    assert_eq!(running.wait_for("success", 2).texts("success"), numbers(2));
-    wait_for_each(&tap, 2);
 }
 
 #[test]

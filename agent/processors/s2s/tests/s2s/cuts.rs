@@ -1,12 +1,8 @@
 //! A link that is cut at any step, or damages data, loses nothing.
 
-use weir_http::testing::{FakeServer, reply};
-
 use crate::nifi::Site;
 use crate::relay::{Fault, Relay};
 use crate::support::*;
-
-const OUTPUT_ID: &str = "99999999-2222-3333-4444-555555555555";
 
 /// Runs `transfer` with the link cut at each message in turn, from discovery to the last word. It is given three new
 /// items, and returns all that have arrived.
@@ -37,9 +33,8 @@ fn behind(relay: &Relay, transport: &str, listening: Listening) -> (Listening, S
         let url = url(relay.to(listening.http), false);
         return (listening, url);
     }
-    let port = relay.to(listening.raw);
-    let site = format!(r#"{{"controller": {{"siteToSiteSecure": false, "remoteSiteListeningPort": {port}}}}}"#);
-    (listening, FakeServer::start(move |_| reply(200, &[], &site)).url)
+    let url = announcing(relay.to(listening.raw));
+    (listening, url)
 }
 
 fn send(url: &str, transport: &str, items: &str) {

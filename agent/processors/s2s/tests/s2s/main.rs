@@ -1,5 +1,6 @@
 mod client;
 mod cuts;
+mod delivery;
 mod nifi;
 mod output_port;
 mod provenance;

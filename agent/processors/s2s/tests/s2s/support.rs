@@ -2,6 +2,7 @@ use std::net::TcpStream;
 use std::sync::LazyLock;
 
 use weir_api::Descriptor;
+use weir_http::testing::{FakeServer, reply};
 use weir_net::testing::{Issued, TestCa};
 use weir_processors_s2s::{GetSiteToSite, ListenSiteToSite, PutSiteToSite};
 use weir_rig::free_port;
@@ -12,6 +13,7 @@ pub static CA: LazyLock<TestCa> = LazyLock::new(TestCa::new);
 pub const TRANSPORTS: [&str; 2] = ["RAW", "HTTP"];
 /// Empty, small, of several chunks, too many together to be staged in memory, and large.
 pub const SIZES: &str = "0,200,70000,300000,300001,600000,1";
+pub const OUTPUT_ID: &str = "99999999-2222-3333-4444-555555555555";
 const SIZE: &str = "größe😀";
 
 /// Each transport, with and without compression.
@@ -21,6 +23,12 @@ pub fn modes() -> impl Iterator<Item = (&'static str, bool)> {
 
 pub fn url(port: u16, tls: bool) -> String {
     format!("{}://localhost:{port}/nifi", if tls { "https" } else { "http" })
+}
+
+/// The URL of a site whose raw port is `port`.
+pub fn announcing(port: u16) -> String {
+    let site = format!(r#"{{"controller": {{"siteToSiteSecure": false, "remoteSiteListeningPort": {port}}}}}"#);
+    FakeServer::start(move |_| reply(200, &[], &site)).url
 }
 
 /// What Java uses on either side.

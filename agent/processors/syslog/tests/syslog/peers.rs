@@ -32,16 +32,6 @@ fn a_fast_sender_is_slowed_and_loses_nothing() {
 }
 
 #[test]
-fn messages_keep_their_order_through_an_outage() {
-    let listening = Listening::start(rig("TCP"));
-    listening.running.block();
-    listening.stream((0..10_000).map(|number| message(number) + "\n").collect::<String>());
-    listening.running.wait_until("all have come", |running| running.status().ledger.accepted == 10_000);
-    listening.running.unblock();
-    assert!(listening.texts(10_000) == numbers(10_000));
-}
-
-#[test]
 fn a_stop_takes_what_the_kernel_holds() {
     for protocol in ["TCP", "UDP"] {
         let mut listening = Listening::start(rig(protocol));

@@ -2,9 +2,11 @@
 
 use std::io::Write;
 use std::net::UdpSocket;
+use std::sync::Arc;
 
-use weir_api::Descriptor;
+use weir_api::{Descriptor, Result};
 use weir_processors_syslog::{ListenTcpRecord, ListenUdpRecord};
+use weir_record::{Field, ReaderService, Record, RecordReader, Schema, Type};
 use weir_testkit::Rig;
 
 use crate::listening::Listening;
@@ -93,4 +95,64 @@ fn only_the_sending_host_is_heard() {
         sender.send_to(text.as_bytes(), ("127.0.0.1", listening.port)).unwrap();
     }
     assert_eq!(listening.running.wait_for("success", 2).texts("success"), ["{\"n\":1}\n", "{\"n\":2}\n"]);
+}
+
+#[test]
+fn a_slow_reader_has_a_thread_of_its_own_that_ends_with_the_agent() {
+    for (processor, is_stream) in [(ListenTcpRecord::DESCRIPTOR, true), (ListenUdpRecord::DESCRIPTOR, false)] {
+        let rig = rig(processor, "json").service("Record Reader", Slow::DESCRIPTOR, &[]);
+        let mut listening = Listening::start(rig);
+        for count in 1..4 {
+            if is_stream {
+                drop(listening.stream("a\n"))
+            } else {
+                listening.datagram("a\n")
+            }
+            listening.running.wait_until("it is read", |running| running.outputs().on("success").len() >= count);
+            if count == 1 {
+                listening.running.restart()
+            } else {
+                listening.running.crash()
+            }
+            listening.running.settle();
+        }
+        assert!(listening.running.stop().texts("success").iter().all(|text| text == "{\"thread\":\"beside\"}\n"));
+    }
+}
+
+/// Reads one record, which tells on which thread it was read.
+#[derive(weir_api::Service)]
+struct Slow {
+    is_open: bool,
+}
+
+impl weir_api::Provide for Slow {
+    type Service = ReaderService;
+
+    fn provide(self, _: &mut weir_api::Setup<'_>) -> Result<ReaderService> {
+        Ok(ReaderService::new(|| Self { is_open: false }))
+    }
+}
+
+fn schema() -> Result<Arc<Schema>> {
+    Ok(Arc::new(Schema::new([Field::new("thread", Type::String)])?))
+}
+
+impl RecordReader for Slow {
+    fn open(&mut self, _: &weir_api::Content, _: &dyn weir_api::Subject, _: bool) -> Result<Arc<Schema>> {
+        self.is_open = true;
+        schema()
+    }
+
+    fn next(&mut self, record: &mut Record) -> Result<bool> {
+        // The test kit's thread for the actors has no name.
+        record.reuse(&schema()?)[0].set_str(std::thread::current().name().map_or("actors", |_| "beside"));
+        Ok(std::mem::take(&mut self.is_open))
+    }
+
+    fn close(&mut self) {}
+
+    fn is_slow(&self) -> bool {
+        true
+    }
 }

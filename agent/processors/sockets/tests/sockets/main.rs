@@ -1,0 +1,5 @@
+mod beats;
+mod receiving;
+mod relp;
+mod sending;
+mod support;
