@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use weir_rig::{Mosquitto, Signal};
+use weir_rig::Mosquitto;
 use weir_testkit::Running;
 
 use crate::broker::*;
