@@ -1,13 +1,15 @@
+mod borders;
+
 use std::collections::BTreeMap;
+use std::io::{Seek, SeekFrom};
+use std::ops::Range;
 use std::time::Instant;
 
 use weir_api::prelude::*;
-use weir_expr::regex::Captures;
-use weir_pieces::Draft;
 use weir_pieces::fragments::spell_id;
+use weir_pieces::{Draft, Reader};
 
-use crate::encoding::{Encoding, searchable};
-use crate::lines::LONGEST_TEXT;
+use self::borders::Borders;
 
 const OFFSET: &str = "TextFragmentAttribute.offset";
 const BATCH_ITEMS: usize = 256;
@@ -15,8 +17,8 @@ const BATCH_ITEMS: usize = 256;
 /// Joins and cuts pieces of text so that each item holds only whole messages, such as log entries of several lines.
 ///
 /// All up to the last match of the pattern goes on, and the rest waits for the next piece with the same
-/// `absolute.path`. A match must lie within one piece, which may have 16 MiB. What waits stays in the queue, so a
-/// restart neither loses nor repeats it.
+/// `absolute.path`. A match must lie within one piece, and in a piece of over 1 MiB it may have 32 KiB. What waits
+/// stays in the queue, so a restart neither loses nor repeats it.
 #[derive(Processor)]
 #[processor(serial)]
 #[route(success, "Whole messages.")]
@@ -53,14 +55,13 @@ enum Location {
 
 impl Build for DefragmentText {
     fn build(self, setup: &mut Setup<'_>) -> Result<Task> {
-        let (waiting, masked, captures) = Default::default();
+        let borders = Borders::new(self.pattern.clone(), self.pattern_location);
         Ok(Task::worker(Joiner {
             settings: self,
             state: setup.state(),
             contents: setup.contents(),
-            waiting,
-            masked,
-            captures,
+            waiting: BTreeMap::new(),
+            borders,
         }))
     }
 }
@@ -71,8 +72,7 @@ struct Joiner {
     state: State,
     contents: Contents,
     waiting: BTreeMap<String, Buffer>,
-    masked: String,
-    captures: Captures,
+    borders: Borders,
 }
 
 struct Buffer {
@@ -87,12 +87,21 @@ struct Buffer {
 }
 
 impl Buffer {
-    /// Adds the bytes of `piece` that start at `start`.
-    fn append(&mut self, piece: &Item, start: usize, bytes: &[u8]) -> Result<()> {
-        if self.output.is_none() && !bytes.is_empty() {
-            (self.output, self.offset, self.since) = (Some(piece.child()), offset(piece, start), Instant::now());
+    async fn append(&mut self, piece: &Item, range: Range<u64>, contents: &Contents) -> Result<()> {
+        if self.output.is_none() && !range.is_empty() {
+            (self.output, self.offset, self.since) = (Some(piece.child()), offset(piece, range.start), Instant::now());
         }
-        self.text.push(bytes)
+        if let Some(bytes) = piece.bytes() {
+            return self.text.push(&bytes[range.start as usize..range.end as usize]);
+        }
+        let (mut text, content) = (std::mem::replace(&mut self.text, Draft::new(contents.clone())), piece.content());
+        let copy = move || -> Result<Draft> {
+            let mut reader = Reader::Large(content.seekable()?);
+            reader.seek(SeekFrom::Start(range.start))?;
+            text.copy(&mut reader, range.end - range.start).map(|()| text)
+        };
+        self.text = blocking(copy).await?;
+        Ok(())
     }
 
     fn flush(&mut self, route: Route, state: &State, session: &mut Session) -> Result<()> {
@@ -116,30 +125,26 @@ impl Buffer {
     }
 }
 
-fn offset(piece: &Item, start: usize) -> Option<u64> {
-    piece.get(OFFSET)?.parse::<u64>().ok()?.checked_add(start as u64)
+fn offset(piece: &Item, start: u64) -> Option<u64> {
+    piece.get(OFFSET)?.parse::<u64>().ok()?.checked_add(start)
 }
 
 impl Joiner {
-    /// Where the last match puts the border between two messages.
-    fn last_border(&mut self, bytes: &[u8]) -> Result<Option<usize>> {
-        let (text, pattern) = (searchable(bytes, &mut self.masked), &self.settings.pattern);
-        let (mut last, mut is_found) = (None, pattern.find(text, &mut self.captures)?);
-        while is_found {
-            last = self.captures.get(0);
-            is_found = pattern.find_next(text, &mut self.captures)?;
+    async fn last_border(&mut self, piece: &Item) -> Result<Option<u64>> {
+        if let Some(bytes) = piece.bytes() {
+            return self.borders.last_in(bytes);
         }
-        Ok(last.map(|found| if self.settings.pattern_location == Location::Start { found.start } else { found.end }))
+        let (mut borders, content) = (self.borders.clone(), piece.content());
+        blocking(move || borders.last_in_stream(&mut content.reader()?)).await
     }
 
-    fn add(&mut self, piece: Item, session: &mut Session) -> Result<()> {
-        let (mut id, mut large) = ([0; 36], Vec::new());
+    async fn add(&mut self, piece: Item, session: &mut Session) -> Result<()> {
+        let mut id = [0; 36];
         let key = spell_id(&piece, &mut id);
-        let passed = self.state.get::<u32>(key)?.map(|passed| passed as usize);
+        let passed = self.state.get::<u64>(key)?;
         // A piece that was cut before a restart has no border after that cut.
-        let read = Encoding::utf8().read_whole(&piece, LONGEST_TEXT as u64, &mut large);
-        let (bytes, border) = match read.and_then(|bytes| Ok((bytes, self.last_border(bytes)?))) {
-            Ok((bytes, border)) => (bytes, passed.or(border)),
+        let border = match self.last_border(&piece).await {
+            Ok(border) => passed.or(border),
             Err(error) => {
                 session.fail(piece, error);
                 return Ok(());
@@ -158,17 +163,17 @@ impl Joiner {
             return Ok(());
         }
         if let Some(border) = border {
-            buffer.append(&piece, 0, if passed.is_some() { &[] } else { &bytes[..border] })?;
+            buffer.append(&piece, 0..if passed.is_some() { 0 } else { border }, &self.contents).await?;
             buffer.flush(DefragmentText::SUCCESS, &self.state, session)?;
         }
-        let start = border.unwrap_or(0).min(bytes.len());
-        if start == bytes.len() {
+        let start = border.unwrap_or(0).min(piece.len());
+        if start == piece.len() {
             session.consume(piece);
             return Ok(());
         }
-        buffer.append(&piece, start, &bytes[start..])?;
+        buffer.append(&piece, start..piece.len(), &self.contents).await?;
         if start > 0 {
-            self.state.set(key, &(start as u32));
+            self.state.set(key, &start);
             buffer.key = Some(id);
         }
         buffer.held.push(session.hold(piece));
@@ -183,7 +188,9 @@ impl Worker for Joiner {
     async fn work(&mut self, session: &mut Session) -> Result<()> {
         let pieces = session.take(BATCH_ITEMS);
         let is_flushing = pieces.is_empty() && session.should_flush();
-        pieces.into_iter().try_for_each(|piece| self.add(piece, session))?;
+        for piece in pieces {
+            self.add(piece, session).await?;
+        }
         let is_whole = self.settings.pattern_location == Location::Start;
         let route = if is_whole { DefragmentText::SUCCESS } else { DefragmentText::FAILURE };
         for buffer in self.waiting.values_mut() {
@@ -218,6 +225,14 @@ mod tests {
         running.feed("f<4>");
         running.wait_until("the second message", |it| it.outputs().texts("success").concat().ends_with('f'));
         assert_eq!(running.outputs().texts("success"), ["<1>ab<2>c", "<3>def"]);
+    }
+
+    #[test]
+    fn a_large_piece_is_cut_at_its_last_match() {
+        let first = "x".repeat((1 << 20) - 1);
+        let rig = rig().set("Pattern", r"^x|<\d>").input(format!("{first}<1>{}", "x".repeat(1_200_000))).input("<2>");
+        let out = rig.start().wait_for("success", 2);
+        assert!(out.on("success").iter().map(|it| it.content.len()).eq([first.len(), 1_200_003]));
     }
 
     #[test]
