@@ -31,6 +31,10 @@ families! {
     sparkplug,
     caches,
     sockets,
+    bytes,
+    control,
+    system,
+    text,
 }
 
 /// A name that starts with the type's, and what measures it. A size that makes no sense for it gives `None`.
