@@ -45,7 +45,9 @@ pub struct Request {
     pub method: Method,
     pub uri: hyper::Uri,
     pub headers: Headers,
+    pub version: hyper::Version,
     pub peer: SocketAddr,
+    pub local: SocketAddr,
     /// The names in the client's verified certificate.
     pub names: Option<Rc<PeerNames>>,
     pub body: RequestBody,
@@ -106,10 +108,10 @@ impl Response {
         Self(response)
     }
 
-    /// Adds a header, whose name must be in lower case. A value that cannot be a header's is left out.
+    /// Adds a header, unless its name or value cannot be a header's.
     #[must_use]
-    pub fn with(mut self, name: &'static str, value: &str) -> Self {
-        self.0.headers_mut().extend(HeaderValue::try_from(value).map(|value| (HeaderName::from_static(name), value)));
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.0.headers_mut().extend(HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok()));
         self
     }
 }
@@ -192,13 +194,23 @@ impl<H: AsyncFn(Request) -> Response> Server<'_, H> {
     async fn converse(&self, incoming: Incoming, activity: &Activity) -> io::Result<()> {
         let peer = incoming.peer;
         let mut stream = incoming.establish().await?;
+        let local = stream.socket().local_addr()?;
         let names = stream.peer_names().map(Rc::new);
         let service = service_fn(|request: hyper::Request<hyper::body::Incoming>| {
             activity.idle_since.set(None);
             let (head, incoming) = request.into_parts();
             let headers = as_spelt(&head.headers, &activity.head.borrow());
             let body = RequestBody { incoming, patience: Patience::new(self.limits.timeout) };
-            let request = Request { method: head.method, uri: head.uri, headers, peer, names: names.clone(), body };
+            let request = Request {
+                method: head.method,
+                uri: head.uri,
+                version: head.version,
+                headers,
+                peer,
+                local,
+                names: names.clone(),
+                body,
+            };
             async {
                 let response = (self.handler)(request).await;
                 activity.idle_since.set(Some(Instant::now()));

@@ -8,7 +8,7 @@ use weir_http::client::{Settings, Url};
 use weir_net::{Proxy, Tls};
 
 #[derive(Clone)]
-pub(crate) struct Address(pub Url);
+pub struct Address(pub Url);
 
 impl Property for Address {
     const INFO: ValueInfo = String::INFO;
@@ -20,7 +20,7 @@ impl Property for Address {
 
 /// Bytes a second, written like `500 KB/s` or `500 KB`. Zero is no limit.
 #[derive(Clone, Copy)]
-pub(crate) struct Rate(pub Option<NonZeroU64>);
+pub struct Rate(pub Option<NonZeroU64>);
 
 impl Property for Rate {
     const INFO: ValueInfo = ValueInfo { optional: true, ..String::INFO };
@@ -39,7 +39,7 @@ impl Property for Rate {
 
 /// How a client reaches its server.
 #[derive(Properties)]
-pub(crate) struct Reach {
+pub struct Reach {
     /// Our certificate and the authorities for `https`. Unset, the server is checked against the system's authorities.
     #[property(name = "SSL Context Service")]
     tls: Option<Service<Tls>>,
@@ -59,7 +59,7 @@ impl Reach {
 }
 
 /// Exported flows write an empty text for "unset".
-pub(crate) fn given(text: &Option<String>) -> Option<&str> {
+pub fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.is_empty())
 }
 

@@ -130,14 +130,7 @@ impl Caller {
     fn refusal(&self, Exchange { mut answer, .. }: Exchange, tls_fault: Option<&str>) -> Error {
         answer.discard();
         let wait = answer.retry_after();
-        let kind = match (answer.status, wait) {
-            _ if tls_fault.is_some() => ErrorKind::Unavailable,
-            // The server speaks of itself, so there is no point in trying other items.
-            (429, _) | (503, Some(_)) => ErrorKind::Unavailable,
-            (401 | 403 | 404 | 407 | 408, _) => ErrorKind::Refused,
-            (400..=499, _) => ErrorKind::Invalid,
-            _ => ErrorKind::Refused,
-        };
+        let kind = if tls_fault.is_some() { ErrorKind::Unavailable } else { refusal_kind(answer.status, wait) };
         let retried = answer.status / 100 == 5 || (self.dialect == Dialect::Native && kind != ErrorKind::Invalid);
         let reason = tls_fault.unwrap_or(&answer.reason);
         // The path and the query stay out of the message: they may hold a key, and they vary from item to item.
@@ -150,5 +143,16 @@ impl Caller {
             error => error.via(InvokeHttp::NO_RETRY).penalize(self.recorder.properties.penalize_no_retry),
         };
         wait.into_iter().fold(error, Error::retry_after)
+    }
+}
+
+/// Whom an answer that is not 2xx blames. `wait` is its `Retry-After`.
+pub fn refusal_kind(status: u16, wait: Option<Duration>) -> ErrorKind {
+    match (status, wait) {
+        // The server speaks of itself, so there is no point in trying other items.
+        (429, _) | (503, Some(_)) => ErrorKind::Unavailable,
+        (401 | 403 | 404 | 407 | 408, _) => ErrorKind::Refused,
+        (400..=499, _) => ErrorKind::Invalid,
+        _ => ErrorKind::Refused,
     }
 }

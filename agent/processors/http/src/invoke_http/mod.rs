@@ -1,6 +1,6 @@
-mod call;
+pub(crate) mod call;
 mod connection;
-mod request;
+pub(crate) mod request;
 mod response;
 
 use std::sync::Arc;

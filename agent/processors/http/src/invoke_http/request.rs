@@ -11,10 +11,10 @@ use weir_http::{Headers, Method};
 use crate::values::Address;
 
 const FORM_PREFIX: &str = "post:form:";
-const AGENT: &str = concat!("weir/", env!("CARGO_PKG_VERSION"));
-pub(super) const UNKNOWN_TYPE: &str = "application/octet-stream";
+pub const AGENT: &str = concat!("weir/", env!("CARGO_PKG_VERSION"));
+pub const UNKNOWN_TYPE: &str = "application/octet-stream";
 /// Attributes that no pattern sends, because they would steer the request rather than describe the item.
-const NEVER_HEADERS: [&str; 2] = ["host", "connection"];
+pub const NEVER_HEADERS: [&str; 2] = ["host", "connection"];
 
 #[derive(Properties)]
 pub(super) struct RequestProperties {
@@ -120,7 +120,7 @@ enum InvalidNames {
     Drop,
 }
 
-struct ItemBody<'a>(&'a Item);
+pub struct ItemBody<'a>(pub &'a Item);
 
 impl Body for ItemBody<'_> {
     fn size(&self) -> u64 {
@@ -230,11 +230,11 @@ pub(super) fn optional_text(property: &Option<Expr>, item: &Item) -> Result<Opti
     Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
-fn one_line(value: &str) -> String {
+pub fn one_line(value: &str) -> String {
     value.trim().replace(|character: char| character.is_ascii_control(), " ")
 }
 
-fn is_token(name: &str) -> bool {
+pub fn is_token(name: &str) -> bool {
     !name.is_empty() && name.chars().all(is_token_character)
 }
 

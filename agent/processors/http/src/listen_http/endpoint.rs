@@ -108,7 +108,7 @@ impl<'a> Endpoint<'a> {
         let owner = request.names.clone();
         let stopping = self.intake.stopping();
         let received = stopping.run_until_cancelled(async {
-            self.wait_for_room().await?;
+            wait_for_room(self.intake).await?;
             self.receive(request).await
         });
         let received = received.await.ok_or_else(|| Refusal::later("the agent is stopping"))??;
@@ -142,15 +142,7 @@ impl<'a> Endpoint<'a> {
                 committed.map_err(|error| Refusal::later(format_args!("cannot store the package: {error}")))?
             }
         };
-        timeout(WAIT_FOR_SAFETY, receipt.safe_soon()).await.map_err(|_| Refusal::later("the store is not working"))
-    }
-
-    async fn wait_for_room(&self) -> Result<(), Refusal> {
-        let intake = self.intake;
-        if intake.has_room() || (!intake.is_held() && timeout(WAIT_FOR_ROOM, intake.room_now()).await.is_ok()) {
-            return Ok(());
-        }
-        Err(Refusal::later("the flow is full"))
+        wait_until_safe(&receipt).await
     }
 
     async fn receive(&self, mut request: Request) -> Result<Received, Refusal> {
@@ -221,6 +213,17 @@ impl<'a> Endpoint<'a> {
         }
         Ok(())
     }
+}
+
+pub async fn wait_for_room(intake: &Intake) -> Result<(), Refusal> {
+    if intake.has_room() || (!intake.is_held() && timeout(WAIT_FOR_ROOM, intake.room_now()).await.is_ok()) {
+        return Ok(());
+    }
+    Err(Refusal::later("the flow is full"))
+}
+
+pub async fn wait_until_safe(receipt: &Receipt) -> Result<(), Refusal> {
+    timeout(WAIT_FOR_SAFETY, receipt.safe_soon()).await.map_err(|_| Refusal::later("the store is not working"))
 }
 
 async fn convert(recoder: &Recoder, mut items: Vec<Item>) -> Result<Vec<Item>, Refusal> {

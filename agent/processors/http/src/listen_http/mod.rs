@@ -1,9 +1,9 @@
 mod access;
-mod endpoint;
+pub(crate) mod endpoint;
 mod holds;
 mod package;
-mod receive;
-mod refusal;
+pub(crate) mod receive;
+pub(crate) mod refusal;
 mod replies;
 
 use std::net::{IpAddr, SocketAddr};

@@ -21,7 +21,7 @@ const SMALL: u64 = 16 * 1024;
 const TURNS: usize = 12;
 const MOST_PARTS: usize = 1000;
 
-pub(super) struct Receiver {
+pub struct Receiver {
     contents: Contents,
     rate: Rate,
     /// When what was received so far is within the rate.

@@ -7,7 +7,7 @@ use weir_http::server::Response;
 /// Why a request was not taken in.
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}")]
-pub(super) struct Refusal {
+pub struct Refusal {
     status: StatusCode,
     reason: String,
 }
