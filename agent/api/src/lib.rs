@@ -22,6 +22,7 @@ mod setup;
 mod shapes;
 mod shared_map;
 mod state;
+mod streaming;
 mod whole;
 
 pub use attributes::Attributes;
@@ -40,6 +41,7 @@ pub use setup::{Build, Properties, Provide, Setup};
 pub use shapes::{Listener, Progress, Sink, Source, Splitter, Task, Transform, Worker, blocking};
 pub use shared_map::{Retention, SharedMap, Transaction};
 pub use state::State;
+pub use streaming::{ContentPieces, Gatherer};
 pub use weir_expr::{NoAttributes, Regex, Subject};
 pub use weir_flow::{Dialect, normalize};
 pub use weir_macros::{Choice, Processor, Properties, Service};

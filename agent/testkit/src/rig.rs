@@ -18,6 +18,7 @@ pub struct Rig {
     dynamic: Vec<(String, String)>,
     dialect: Dialect,
     has_input: bool,
+    beside: String,
     inputs: Vec<Output>,
     unwired: Vec<String>,
     looped: Vec<String>,
@@ -32,6 +33,7 @@ impl Rig {
             dynamic: Vec::new(),
             dialect: Dialect::Native,
             has_input: descriptor.input == weir_api::Input::Required,
+            beside: String::new(),
             inputs: Vec::new(),
             unwired: Vec::new(),
             looped: Vec::new(),
@@ -121,6 +123,12 @@ impl Rig {
         self
     }
 
+    /// Appends YAML to the flow: further processors, indented, and then perhaps `services`. This one is `subject`.
+    #[must_use]
+    pub fn beside(self, yaml: &str) -> Self {
+        Self { beside: yaml.to_owned(), ..self }
+    }
+
     /// Connects a route back to the processor.
     #[must_use]
     pub fn looped(mut self, route: &str) -> Self {
@@ -207,6 +215,7 @@ impl Rig {
                 json!({ "type": "Collect", "from": from, "route": route, "yield": "1 ms", "drop": ["success"] });
             lines.push(format!("  {}: {collector}", json!(format!("collect {route}"))));
         }
+        lines.extend((!self.beside.is_empty()).then(|| self.beside.clone()));
         lines.join("\n")
     }
 }

@@ -4,6 +4,7 @@
 //! already say in plain words what went wrong with TLS.
 
 mod connect;
+mod datagrams;
 mod explain;
 mod keys;
 mod listener;
@@ -18,6 +19,7 @@ mod tls;
 mod verify;
 
 pub use connect::{connect, connect_blocking, connect_from, server_name};
+pub use datagrams::Questioner;
 pub use explain::explain;
 pub use keys::{Identity, Trust};
 pub use listener::{Incoming, Listener};

@@ -68,6 +68,12 @@ impl Stream {
         let Layer::Secured(stream) = &self.0 else { return None };
         PeerNames::of(stream.get_ref().1)
     }
+
+    /// Starts TLS as the server, for a protocol that begins in the clear.
+    pub async fn accept_tls(self, config: std::sync::Arc<rustls::ServerConfig>) -> io::Result<Self> {
+        let Layer::Plain(socket) = self.0 else { return Ok(self) };
+        Ok(Self::secured(tokio_rustls::TlsAcceptor::from(config).accept(socket).await.map_err(explain)?.into()))
+    }
 }
 
 /// Sends small messages at once, and has the kernel notice a peer that vanished.

@@ -35,6 +35,11 @@ families! {
     control,
     system,
     text,
+    enrich,
+    mail,
+    snmp,
+    web,
+    websocket,
 }
 
 /// A name that starts with the type's, and what measures it. A size that makes no sense for it gives `None`.

@@ -1,10 +1,10 @@
-use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
 use tokio::time::timeout;
+use weir_api::ContentPieces;
 use weir_api::prelude::*;
 use weir_http::StatusCode;
 use weir_http::server::{Limits, Request, Response, serve};
@@ -17,7 +17,6 @@ use crate::standard_http_context_map::{Answer, CONTEXT_ID, Contexts};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const LARGEST_FORM: u64 = 200_000;
-const PIECE: u64 = 256 * 1024;
 
 /// Makes an item of each HTTP request, and keeps the client waiting until `HandleHttpResponse` answers it.
 ///
@@ -227,7 +226,7 @@ impl Server {
         if answer.status.as_u16() < 400 {
             wait_until_safe(&receipt).await?;
         }
-        respond(answer)
+        Ok(respond(answer))
     }
 
     async fn receive(&self, request: &mut Request) -> Result<Vec<Item>, Refusal> {
@@ -262,28 +261,20 @@ impl Server {
     }
 }
 
-fn respond(Answer { status, headers, body }: Answer) -> Result<Response, Refusal> {
+fn respond(Answer { status, headers, body }: Answer) -> Response {
     let response = match body {
         Content::Memory(bytes) => Response::new(status, bytes),
         large => {
             let (pieces, receiver) = mpsc::channel(1);
-            let (size, mut reader) = (large.len(), large.reader().map_err(Refusal::later)?);
+            let (size, mut content) = (large.len(), ContentPieces::new(large));
             // It ends with the content, or when the connection drops the receiver.
             tokio::spawn(async move {
-                for _ in 0..size.div_ceil(PIECE) {
-                    let piece;
-                    (piece, reader) = blocking(move || {
-                        let mut piece = Vec::with_capacity(PIECE as usize);
-                        (reader.by_ref().take(PIECE).read_to_end(&mut piece).map(|_| piece.into()), reader)
-                    })
-                    .await;
-                    if pieces.send(piece).await.is_err() {
-                        break;
-                    }
-                }
+                while let Some(piece) = content.next().await.transpose()
+                    && pieces.send(piece).await.is_ok()
+                {}
             });
             Response::streamed(status, receiver).with("content-length", &size.to_string())
         }
     };
-    Ok(headers.iter().fold(response, |response, (name, value)| response.with(name, value)))
+    headers.iter().fold(response, |response, (name, value)| response.with(name, value))
 }

@@ -20,7 +20,7 @@ use crate::package::Package;
 /// Before it sends a package or compresses, it asks the server with `HEAD` what it accepts. Unlike NiFi, it does not ask
 /// the server to hold a package until a second request confirms it, so a lost answer repeats the package.
 ///
-/// Tested against nginx and `ListenHTTP`; faulty servers against a fake.
+/// Tested against weir's `ListenHTTP` and a fake, not against NiFi.
 #[derive(Processor)]
 #[processor(name = "PostHTTP")]
 #[route(success, "The answer was 2xx.", role = done)]
