@@ -15,11 +15,12 @@ const SYSTEM_SERVERS: &str = "/etc/resolv.conf";
 
 /// Looks a name up in DNS, and writes the records as attributes.
 ///
-/// Servers are asked in turn over UDP, and over TCP if the answer is long. Nothing is cached. While no server answers, the
-/// item waits. One for which every server reports a fault, while others get answers, is set aside and retried alone.
+/// Servers are asked in turn over UDP, and over TCP if the answer is long. Nothing is cached. While no server answers,
+/// the item waits. One for which every server reports a fault, while others get answers, is set aside and retried
+/// alone.
 ///
-/// Unlike in NiFi, the parser `RegEx` writes its last group too, a value that cannot be a name takes `not found`, and for
-/// `PTR` the value may be an IP address.
+/// Unlike in NiFi, the parser `RegEx` writes its last group too, a value that cannot be a name takes `not found`, and
+/// for `PTR` the value may be an IP address.
 ///
 /// Tested against dnsmasq.
 #[derive(Processor)]

@@ -12,10 +12,10 @@ const KEY_GROUP: &str = "Key lookup group (multiline / batch)";
 
 /// Asks a Whois server about a value, or about many at once, and writes the answer as attributes.
 ///
-/// An answer may have 1 MiB. While the server cannot be reached or closes without a word, the items wait; NiFi takes such
-/// an empty answer for `not found`. A value that is empty, has a control character or is over 1,024 bytes long takes
-/// `not found` without being sent. Unlike in NiFi, the parser `RegEx` always writes its last group too, and spaces around
-/// a key do not count.
+/// An answer may have 1 MiB. While the server cannot be reached or closes without a word, the items wait; NiFi takes
+/// such an empty answer for `not found`. A value that is empty, has a control character or is over 1,024 bytes long
+/// takes `not found` without being sent. Unlike in NiFi, the parser `RegEx` always writes its last group too, and
+/// spaces around a key do not count.
 ///
 /// Tested against a fake written from RFC 3912.
 #[derive(Processor)]

@@ -22,8 +22,9 @@ const OURS: [&str; 9] = ["From", "To", "Cc", "Bcc", "Reply-To", "Subject", "Date
 
 #[derive(Properties)]
 pub(crate) struct LetterProperties {
-    /// The sender, as `a@example.com` or `Name <a@example.com>`. In a native flow, `from` is the processor's input.
-    #[property(name = "Sender", alias = "From")]
+    /// The sender, as `a@example.com` or `Name <a@example.com>`. A native flow writes it `From`, as `from` is the
+    /// input.
+    #[property]
     from: Expr,
     /// The recipients, separated by commas.
     #[property]
@@ -84,7 +85,7 @@ impl LetterProperties {
         if lists[..3].iter().all(|(_, list)| list.is_none()) {
             return Err(Error::property("To", "give To, CC or BCC"));
         }
-        for (name, list) in lists.into_iter().chain([("Sender", Some(&self.from))]) {
+        for (name, list) in lists.into_iter().chain([("From", Some(&self.from))]) {
             list.and_then(Expr::constant).map(|list| mailboxes(list)).transpose().or_blame(name)?;
         }
         Ok(())

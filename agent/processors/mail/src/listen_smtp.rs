@@ -11,11 +11,12 @@ use crate::session::attend;
 
 /// Takes in each mail as an item, headers and all, and answers 250 only once it is safe.
 ///
-/// Mail of any size is streamed. Every sender and recipient is accepted, up to 100 recipients a mail, and nothing is relayed.
-/// A mail that is too large gets 552. While the flow is full, senders get 452 and try again later.
+/// Mail of any size is streamed. Every sender and recipient is accepted, up to 100 recipients a mail, and nothing is
+/// relayed. A mail that is too large gets 552. While the flow is full, senders get 452 and try again later.
 ///
 /// With an SSL Context Service, a client must use STARTTLS before it sends mail; NiFi asks that only if it requires
-/// certificates. No `Received` header is added, and of a client's certificates only the subject of the first is written.
+/// certificates. No `Received` header is added, and of a client's certificates only the subject of the first is
+/// written.
 ///
 /// Tested with Python's smtplib and curl as clients.
 #[derive(Processor)]

@@ -23,8 +23,8 @@ const OPTIONS: [&str; 6] = [IMPLICIT_TLS, REQUIRE_TLS, READ_TIMEOUT, CONNECT_TIM
 
 /// Sends a mail for each item.
 ///
-/// Content of any size is streamed, as the text or as an attachment. Mails that follow each other share a connection. A mail
-/// goes to all its recipients or to none, and one that is sent again after a lost answer keeps its `Message-ID`.
+/// Content of any size is streamed, as the text or as an attachment. Mails that follow each other share a connection. A
+/// mail goes to all its recipients or to none, and one that is sent again after a lost answer keeps its `Message-ID`.
 ///
 /// | Outcome | Means |
 /// |---|---|
@@ -32,9 +32,9 @@ const OPTIONS: [&str; 6] = [IMPLICIT_TLS, REQUIRE_TLS, READ_TIMEOUT, CONNECT_TIM
 /// | Other 4xx, 5xx for the sender, no answer to the mail | The mail is retried, and set aside if others pass |
 /// | 5xx for a recipient or the mail, a mail over the server's size, a bad address | `failure` |
 ///
-/// Port 465 speaks TLS from the start. Unlike NiFi, it never goes on in the clear once STARTTLS is asked for, and always
-/// checks the server's certificate. Logins use PLAIN, LOGIN or XOAUTH2. Addresses must be ASCII. Control characters in a
-/// header's value become spaces.
+/// Port 465 speaks TLS from the start. Unlike NiFi, it never goes on in the clear once STARTTLS is asked for, and
+/// always checks the server's certificate. Logins use PLAIN, LOGIN or XOAUTH2. Addresses must be ASCII. Control
+/// characters in a header's value become spaces.
 ///
 /// Tested against aiosmtpd.
 #[derive(Processor)]
@@ -79,9 +79,9 @@ pub struct PutEmail {
     timeout: Duration,
     #[property(flatten)]
     letter: LetterProperties,
-    /// Jakarta Mail's options `mail.smtp.ssl.enable` (TLS from the start), `mail.smtp.starttls.required`, `mail.smtp.timeout`
-    /// and `mail.smtp.connectiontimeout` (milliseconds), `mail.smtp.localhost` (our name) and `mail.smtp.from` (the sender
-    /// on the envelope). Others are refused.
+    /// Jakarta Mail's options `mail.smtp.ssl.enable` (TLS from the start), `mail.smtp.starttls.required`,
+    /// `mail.smtp.timeout` and `mail.smtp.connectiontimeout` (milliseconds), `mail.smtp.localhost` (our name) and
+    /// `mail.smtp.from` (the sender on the envelope). Others are refused.
     #[property(dynamic)]
     options: Dynamic<Expr>,
 }

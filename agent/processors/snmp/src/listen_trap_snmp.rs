@@ -17,11 +17,11 @@ const USERS: &str = "USM Users Input Method";
 
 /// Makes an empty item of each trap or inform, with its values as attributes.
 ///
-/// An inform is acknowledged only once it is safe; NiFi ignores informs. A trap has no acknowledgement, so a crash can lose
-/// the last second of them. What is malformed or not admitted is dropped, and reported as a fault.
+/// An inform is acknowledged only once it is safe; NiFi ignores informs. A trap has no acknowledgement, so a crash can
+/// lose the last second of them. What is malformed or not admitted is dropped, and reported as a fault.
 ///
-/// Versions 1 and 2c each admit both. With version 3, a trap of any engine is admitted if its user is known, and its clock is
-/// not checked. Senders of informs learn our engine id by themselves.
+/// Versions 1 and 2c each admit both. With version 3, a trap of any engine is admitted if its user is known, and its
+/// clock is not checked. Senders of informs learn our engine id by themselves.
 ///
 /// Tested with Net-SNMP's snmptrap and snmpinform, except for 3DES, which they lack.
 #[derive(Processor)]
@@ -53,8 +53,8 @@ pub struct ListenTrapSnmp {
     /// Which property gives the users. Unset, it is the first of them that is given.
     #[property(name = "USM Users Input Method", alias = "snmp-usm-users-source", alias = "USM Users Source")]
     source: Option<UserSource>,
-    /// A file with a JSON array of users, each with `securityName`, `authProtocol`, `authPassphrase`, `privProtocol` and
-    /// `privPassphrase`.
+    /// A file with a JSON array of users, each with `securityName`, `authProtocol`, `authPassphrase`, `privProtocol`
+    /// and `privPassphrase`.
     #[property(name = "USM Users JSON File Path", alias = "snmp-usm-users-file-path")]
     file: Option<PathBuf>,
     /// That array itself.

@@ -8,12 +8,12 @@ use crate::value::{Oid, Value};
 
 /// Writes an item's attributes `snmp$OID` and `snmp$OID$SYNTAX` to a device, in one request.
 ///
-/// The syntax is 2 (integer), 4 (string, the default), 5 (null), 6 (OID), 64 (IP address), 65 (counter), 66 (gauge), 67 (time
-/// ticks), 68 (opaque, as `0a:1b`) or 70 (64-bit counter). While the device is silent or refuses the user, the item waits; a
-/// request whose answer was lost is sent again.
+/// The syntax is 2 (integer), 4 (string, the default), 5 (null), 6 (OID), 64 (IP address), 65 (counter), 66 (gauge), 67
+/// (time ticks), 68 (opaque, as `0a:1b`) or 70 (64-bit counter). While the device is silent or refuses the user, the
+/// item waits; a request whose answer was lost is sent again.
 ///
-/// Unlike in NiFi, the item goes on with its content and attributes, and a value that does not fit its syntax fails the item
-/// rather than being left out.
+/// Unlike in NiFi, the item goes on with its content and attributes, and a value that does not fit its syntax fails the
+/// item rather than being left out.
 ///
 /// Tested against Net-SNMP's snmpd, except for 3DES, which that lacks.
 #[derive(Processor)]

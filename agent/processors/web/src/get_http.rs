@@ -14,9 +14,9 @@ type Seen = (String, Vec<String>);
 
 /// Fetches a URL on its schedule, and makes an item of the body if it has changed.
 ///
-/// The `ETag` and `Last-Modified` of the latest answer are stored with its item, so an unchanged body is not fetched again,
-/// even after a restart. Only those of the latest URL are kept. Bodies of any size are streamed, and one that is cut short
-/// makes no item. Any status but 2xx and 304 is a fault, and is tried again.
+/// The `ETag` and `Last-Modified` of the latest answer are stored with its item, so an unchanged body is not fetched
+/// again, even after a restart. Only those of the latest URL are kept. Bodies of any size are streamed, and one that is
+/// cut short makes no item. Any status but 2xx and 304 is a fault, and is tried again.
 ///
 /// Tested against nginx.
 #[derive(Processor)]

@@ -12,9 +12,9 @@ const FRAMING: [&str; 3] = ["content-length", "transfer-encoding", "connection"]
 /// An answer below 400 leaves only once the request's data is safe. Content of any size is streamed. Control characters
 /// in a header's value become spaces, and `Content-Length`, `Transfer-Encoding` and `Connection` cannot be set.
 ///
-/// Unlike in NiFi, two kinds of item take `success` without sending anything, because their client may already have been
-/// told that they were accepted: one whose request came before the latest restart, and a further part of a multipart
-/// request. A client that goes away while the body is being sent does not make the item fail.
+/// Unlike in NiFi, two kinds of item take `success` without sending anything, because their client may already have
+/// been told that they were accepted: one whose request came before the latest restart, and a further part of a
+/// multipart request. A client that goes away while the body is being sent does not make the item fail.
 ///
 /// Tested with curl as the client.
 #[derive(Processor)]

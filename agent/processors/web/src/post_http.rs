@@ -13,12 +13,12 @@ use crate::package::Package;
 
 /// Posts each item to an HTTP server, or many at once with their attributes to a `ListenHTTP`.
 ///
-/// Content of any size is streamed. An item is delivered once the answer is 2xx. No connection, a time-out, 3xx, 5xx, 401,
-/// 403, 404, 407, 408 and 429 are retried in a native flow; any other status makes the item invalid. A package that is
-/// refused as a whole is sent again item by item.
+/// Content of any size is streamed. An item is delivered once the answer is 2xx. No connection, a time-out, 3xx, 5xx,
+/// 401, 403, 404, 407, 408 and 429 are retried in a native flow; any other status makes the item invalid. A package
+/// that is refused as a whole is sent again item by item.
 ///
-/// Before it sends a package or compresses, it asks the server with `HEAD` what it accepts. Unlike NiFi, it does not ask
-/// the server to hold a package until a second request confirms it, so a lost answer repeats the package.
+/// Before it sends a package or compresses, it asks the server with `HEAD` what it accepts. Unlike NiFi, it does not
+/// ask the server to hold a package until a second request confirms it, so a lost answer repeats the package.
 ///
 /// Tested against weir's `ListenHTTP` and a fake, not against NiFi.
 #[derive(Processor)]
@@ -43,7 +43,8 @@ pub struct PostHttp {
     /// The content's type. If this gives nothing, it is `application/octet-stream`.
     #[property(name = "Content-Type", default = "${mime.type}")]
     content_type: Expr,
-    /// Attributes whose whole name matches are sent as headers, unless there is a package. They replace no other header.
+    /// Attributes whose whole name matches are sent as headers, unless there is a package. They replace no other
+    /// header.
     #[property(name = "Attributes to Send as HTTP Headers (Regex)")]
     header_pattern: Option<Regex>,
     /// The most that each task sends in a second, such as `1 MB`.

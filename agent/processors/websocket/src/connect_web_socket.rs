@@ -14,12 +14,12 @@ const TARGET: &str = "target.1";
 
 /// Keeps a WebSocket to a server open, and makes an item of each message.
 ///
-/// It connects again whenever the session ends. WebSocket has no acknowledgements, so a crash can lose the last second of
-/// messages. While the flow is full, the server is held back. `PutWebSocket` sends to the server.
+/// It connects again whenever the session ends. WebSocket has no acknowledgements, so a crash can lose the last second
+/// of messages. While the flow is full, the server is held back. `PutWebSocket` sends to the server.
 ///
-/// With an input, it waits for an item, which gives the URI its attributes; each attribute `header.NAME` is sent as a header.
-/// A further item replaces the connection. Unlike in NiFi, the latest that worked outlasts a restart, and the id of the
-/// session is the client's, so that queued items still find it.
+/// With an input, it waits for an item, which gives the URI its attributes; each attribute `header.NAME` is sent as a
+/// header. A further item replaces the connection. Unlike in NiFi, the latest that worked outlasts a restart, and the
+/// id of the session is the client's, so that queued items still find it.
 ///
 /// Tested against Python's websockets.
 #[derive(Processor)]

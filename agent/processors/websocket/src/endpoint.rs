@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU16;
 
 use parking_lot::Mutex;
 use tokio::sync::{RwLock, mpsc, oneshot};
@@ -69,7 +70,10 @@ pub(crate) struct Live {
 /// The way to a session.
 pub(crate) struct Handle {
     pub attributes: Attributes,
+    /// Closed once the session has ended.
     pub jobs: mpsc::Sender<Job>,
+    /// The code with which the peer closed, or 0.
+    pub close_code: AtomicU16,
 }
 
 /// Messages to send. `done` is dropped unused if the session ends before the peer has confirmed them.

@@ -15,8 +15,8 @@ use crate::endpoint::{Limits, ServiceName};
 
 /// Says where and how `ConnectWebSocket` connects.
 ///
-/// A login is sent at once, as Basic authentication; NiFi waits for a challenge, and answers Digest too. No extension, such
-/// as compression, is offered, and redirects are not followed.
+/// A login is sent at once, as Basic authentication; NiFi waits for a challenge, and answers Digest too. No extension,
+/// such as compression, is offered, and redirects are not followed.
 ///
 /// Tested against Python's websockets.
 #[derive(Service)]

@@ -23,8 +23,8 @@ const USERS_FILE: &str = "Users Properties File";
 
 /// A port on which one or more `ListenWebSocket` take connections, each at its own path.
 ///
-/// The port is open while one of them runs. No extension, such as compression, and no subprotocol is offered. Another path
-/// gets 404, a missing or wrong login 401, and a user without the role 403.
+/// The port is open while one of them runs. No extension, such as compression, and no subprotocol is offered. Another
+/// path gets 404, a missing or wrong login 401, and a user without the role 403.
 ///
 /// Tested with Python's websockets as the client.
 #[derive(Service)]
@@ -56,8 +56,8 @@ pub struct JettyWebSocketServer {
     /// A user needs one of these roles. `*` is any role, and `**` admits users without one too.
     #[property(alias = "auth-roles", default = "**", expand)]
     basic_authentication_roles: Vec<String>,
-    /// Lines of `user: password, role, role`. A password is plain text, or `MD5:` and its digest; Jetty's `OBF:` and `CRYPT:`
-    /// are refused.
+    /// Lines of `user: password, role, role`. A password is plain text, or `MD5:` and its digest; Jetty's `OBF:` and
+    /// `CRYPT:` are refused.
     #[property(expand)]
     users_properties_file: Option<PathBuf>,
 }

@@ -5,8 +5,8 @@ use crate::jetty_web_socket_server::Server;
 
 /// Takes WebSocket connections at one path, and makes an item of each message.
 ///
-/// WebSocket has no acknowledgements, so a crash can lose the last second of messages. While the flow is full, clients are
-/// held back. Text is passed on unchecked. `PutWebSocket` sends to the clients.
+/// WebSocket has no acknowledgements, so a crash can lose the last second of messages. While the flow is full, clients
+/// are held back. Text is passed on unchecked. `PutWebSocket` sends to the clients.
 ///
 /// Tested with Python's websockets as the client.
 #[derive(Processor)]

@@ -1,9 +1,10 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
+use weir_api::ContentPieces;
 use weir_api::prelude::*;
-use weir_api::{ContentPieces, ErrorKind};
 use weir_processors_http::time_limit;
 use weir_websocket::Kind;
 
@@ -19,9 +20,9 @@ const ROUND: u64 = 256 * 1024;
 /// Content of any size is streamed. Unlike in NiFi, an item is delivered only once the peer has answered a ping that
 /// follows it, and so has read it.
 ///
-/// Without a session id, the message goes to every client of the path, and is delivered once one has confirmed it. Items
-/// wait while there is no client, or no connection to the server. An item fails if the client that it names has left, or if
-/// it is to be text and is not UTF-8.
+/// Without a session id, the message goes to every client of the path, and is delivered once one has confirmed it.
+/// Items wait while there is no client, or no connection to the server. An item fails if the client that it names has
+/// left, if it is to be text and is not UTF-8, or if the peer closes because of its size or kind.
 ///
 /// Tested against Python's websockets.
 #[derive(Processor)]
@@ -147,9 +148,8 @@ impl PutWebSocket {
             confirmed.await.ok().map(|()| session)
         });
         let Some(session) = join_all(confirmations).await.into_iter().flatten().next() else {
-            let kind = if items.len() == 1 { ErrorKind::Refused } else { ErrorKind::Unavailable };
             self.suspects = self.suspects.max(items.len());
-            let error = Error::new(kind, "the session ended before the peer confirmed the message");
+            let error = unconfirmed(&sessions[0], items.len() == 1).await;
             batch.failed(items.swap_remove(0).1, error.noted_in(FAILURE_DETAIL));
             return false;
         };
@@ -163,6 +163,17 @@ impl PutWebSocket {
         });
         batch.all_delivered(described, Self::SUCCESS);
         true
+    }
+}
+
+async fn unconfirmed(session: &Handle, was_alone: bool) -> Error {
+    const ENDED: &str = "the session ended before the peer confirmed the message";
+    session.jobs.closed().await;
+    match session.close_code.load(Ordering::Relaxed) {
+        _ if !was_alone => Error::unavailable(ENDED),
+        1003 | 1007 => Error::invalid("the peer does not take this kind of message"),
+        1009 => Error::invalid("the message is too large for the peer"),
+        _ => Error::refused(ENDED),
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::future::{pending, poll_fn};
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Poll;
 
 use tokio::sync::{mpsc, watch};
@@ -30,7 +31,7 @@ pub(crate) fn kind_name(kind: Kind) -> &'static str {
 struct Conversation<'a> {
     endpoint: &'a Endpoint,
     socket: RefCell<WebSocket<Stream>>,
-    attributes: &'a Attributes,
+    handle: &'a Handle,
     intake: RefCell<Intake>,
     /// Whether reading must go on without room, to reach a pong or the end.
     must_read: watch::Sender<bool>,
@@ -56,13 +57,13 @@ pub(crate) async fn converse(
         ("websocket.local.address", &tcp.local_addr()?.to_string()),
         ("websocket.remote.address", &tcp.peer_addr().map(|peer| peer.to_string()).unwrap_or_default()),
     ]);
-    let (sender, jobs) = mpsc::channel(1);
-    let handle = Arc::new(Handle { attributes, jobs: sender });
+    let (sender, mut jobs) = mpsc::channel(1);
+    let handle = Arc::new(Handle { attributes, jobs: sender, close_code: 0.into() });
     endpoint.live.sessions.lock().insert(id.clone(), handle.clone());
     let conversation = Conversation {
         endpoint,
         socket: RefCell::new(socket),
-        attributes: &handle.attributes,
+        handle: &handle,
         intake: RefCell::new(endpoint.intake.lock().clone()),
         must_read: watch::Sender::new(false),
         confirmed: watch::Sender::new(0),
@@ -71,9 +72,10 @@ pub(crate) async fn converse(
     conversation.push(Item::new(), endpoint.routes.connected);
     let outcome = tokio::select! {
         outcome = conversation.read() => outcome,
-        outcome = conversation.write_and_close(jobs, close) => outcome,
+        outcome = conversation.write_and_close(&mut jobs, close) => outcome,
     };
     endpoint.live.sessions.lock().remove(&id);
+    drop(jobs);
     conversation.push(Item::new(), endpoint.routes.disconnected);
     conversation.commit();
     // The peer may be gone, and all that it sent is in.
@@ -84,7 +86,7 @@ pub(crate) async fn converse(
 
 impl Conversation<'_> {
     fn push(&self, mut item: Item, route: Route) {
-        item.set_all(self.attributes);
+        item.set_all(&self.handle.attributes);
         self.intake.borrow_mut().push(item, route);
     }
 
@@ -128,7 +130,10 @@ impl Conversation<'_> {
                 }
                 Event::Closed(None | Some(1000 | GOING_AWAY)) if message.size() == 0 => return Ok(()),
                 Event::Closed(None) => return Err(io::Error::other("the peer left in the middle of a message")),
-                Event::Closed(Some(code)) => return Err(io::Error::other(format!("the peer closed with code {code}"))),
+                Event::Closed(Some(code)) => {
+                    self.handle.close_code.store(code, Ordering::Relaxed);
+                    return Err(io::Error::other(format!("the peer closed with code {code}")));
+                }
             }
             let intake = self.intake.borrow();
             needs_room = intake.is_full() || (has_waited && !intake.has_room());
@@ -167,7 +172,7 @@ impl Conversation<'_> {
     }
 
     /// Returns only once the peer has had its time to close, which usually ends the reading first.
-    async fn write_and_close(&self, jobs: mpsc::Receiver<Job>, close: &CancellationToken) -> io::Result<()> {
+    async fn write_and_close(&self, jobs: &mut mpsc::Receiver<Job>, close: &CancellationToken) -> io::Result<()> {
         let outcome = tokio::select! {
             outcome = self.write(jobs) => outcome,
             () = self.idle() => Ok(()),
@@ -180,7 +185,7 @@ impl Conversation<'_> {
         outcome
     }
 
-    async fn write(&self, mut jobs: mpsc::Receiver<Job>) -> io::Result<()> {
+    async fn write(&self, jobs: &mut mpsc::Receiver<Job>) -> io::Result<()> {
         let (mut confirmed, mut mark) = (self.confirmed.subscribe(), 0);
         while let Some(Job { messages, timeout: limit, done }) = jobs.recv().await {
             // A peer that answers each message may read on only once we have read its answers.

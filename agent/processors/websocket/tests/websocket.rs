@@ -54,7 +54,8 @@ fn a_message_that_cannot_be_sent_holds_up_no_other() {
     let rig = put("small", &format!("ws://127.0.0.1:{}/small", server.port), "");
     let out = rig.input([0xFF]).input("x".repeat(200)).input("one").input("two").start().wait_for("success", 2);
     assert_eq!(out.texts("success"), ["one", "two"]);
-    assert!(out.one("failure").attribute("websocket.failure.detail").contains("not UTF-8"));
+    let details = Vec::from_iter(out.on("failure").iter().map(|item| item.attribute("websocket.failure.detail")));
+    assert_eq!(details, ["the content is not UTF-8 text", "the message is too large for the peer"]);
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub const CASES: &[Case] = &[
         let server = PythonServer::aiosmtpd(&[]);
         let put = json!({
             "type": "PutEmail", "smtp_hostname": "127.0.0.1", "smtp_port": server.port,
-            "sender": "a@example.com", "to": "b@example.com",
+            "From": "a@example.com", "to": "b@example.com",
         });
         run.pass(&run.text(), put, "success")
     }),
