@@ -2,13 +2,12 @@
 //!
 //! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
 
-mod damage;
-mod cable;
-mod disk;
-mod evtx;
 mod body_server;
+mod cable;
+mod damage;
 mod disk;
 mod dnsmasq;
+mod evtx;
 mod faketime;
 mod filter;
 mod hbase;
@@ -24,21 +23,20 @@ mod postgresql;
 mod process;
 mod publisher;
 mod python;
-mod vsftpd;
-mod redis;
 mod python_server;
+mod redis;
 mod snmpd;
+mod vsftpd;
 mod wait;
 mod weekend;
 mod whois;
 
-pub use damage::damaged;
-pub use cable::Cable;
-pub use disk::allocated_bytes;
-pub use evtx::{evtx_chunk, evtx_file, evtx_records};
 pub use body_server::body_server;
+pub use cable::Cable;
+pub use damage::damaged;
 pub use disk::allocated_bytes;
 pub use dnsmasq::Dnsmasq;
+pub use evtx::{evtx_chunk, evtx_file, evtx_records};
 pub use faketime::clock_from_file;
 pub use filter::filtered;
 pub use hbase::HBase;
@@ -54,10 +52,10 @@ pub use postgresql::PostgreSql;
 pub use process::{Process, Signal, Usage, command, find_program};
 pub use publisher::Publisher;
 pub use python::python_program;
-pub use vsftpd::Vsftpd;
-pub use redis::Redis;
 pub use python_server::PythonServer;
+pub use redis::Redis;
 pub use snmpd::{Snmpd, snmp_program};
+pub use vsftpd::Vsftpd;
 pub use wait::{PATIENCE, wait_until};
 pub use weekend::{Clause, bad_weekend};
 pub use whois::whois_server;
