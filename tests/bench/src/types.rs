@@ -40,6 +40,7 @@ families! {
     snmp,
     web,
     websocket,
+    documents,
 }
 
 /// A name that starts with the type's, and what measures it. A size that makes no sense for it gives `None`.
