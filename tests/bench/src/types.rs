@@ -23,6 +23,8 @@ macro_rules! families {
 }
 
 families! {
+    age,
+    asn1,
     basics,
     metering,
     modbus,
@@ -41,6 +43,12 @@ families! {
     web,
     websocket,
     documents,
+    ebcdic,
+    evtx,
+    hl7,
+    image,
+    logs,
+    netflow,
 }
 
 /// A name that starts with the type's, and what measures it. A size that makes no sense for it gives `None`.

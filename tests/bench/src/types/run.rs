@@ -79,6 +79,15 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Converts the items to JSON Lines with this record reader.
+    pub fn read(&self, items: &Items, reader: Value) -> Option<Figure> {
+        self.pass(
+            items,
+            json!({ "type": "ConvertRecord", "record_reader": reader, "record_writer": "jsonl" }),
+            "success",
+        )
+    }
+
     /// Runs a source until `count` items have come out of `output`. `send` is called once the agent is up.
     pub fn receive(&self, processor: Value, output: &str, count: usize, send: impl FnOnce()) -> Option<Figure> {
         let mut agent = self.start(self.flow(), processor, output, json!({ "type": "UpdateAttribute" }));
