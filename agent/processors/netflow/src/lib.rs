@@ -2,6 +2,8 @@
 
 mod ipfix;
 mod packet;
+#[cfg(test)]
+mod softflowd;
 mod v5;
 
 pub use ipfix::IpfixReader;

@@ -26,7 +26,7 @@ const RECORD: &Layout = &[
 ///
 /// The JSON has `port` (the attribute `udp.port`, or 0), `format`, and the objects `header` and `record` with Cisco's
 /// names for the fields. Unlike in NiFi, the content may hold any number of packets, with or without line feeds between
-/// them, and other bytes after a packet are an error. It is tested on packets written after Cisco's description.
+/// them, and other bytes after a packet are an error. It is tested against softflowd.
 #[derive(Processor)]
 #[processor(shape = Splitter)]
 #[route(success, "An item for each flow.")]

@@ -32,7 +32,7 @@ const OPTIONS_TEMPLATES: u16 = 3;
 /// announced longest ago are forgotten. Line feeds between messages are skipped.
 ///
 /// Cloudera's reader of this name has no public source, so the properties and fields are weir's own. It is tested against
-/// python-ipfix.
+/// softflowd and python-ipfix.
 #[derive(Service)]
 #[service(name = "IPFIXReader", short = "ipfix")]
 pub struct IpfixReader {
