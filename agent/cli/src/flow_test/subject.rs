@@ -74,7 +74,10 @@ impl Subject {
             if flow.processors.iter().any(|it| it.disabled && it.component.id == node.blueprint.id) {
                 return Nature::Real;
             }
-            let (descriptor, nature) = survey.processors.remove(&node.blueprint.id).expect("each was surveyed");
+            let Some((descriptor, nature)) = survey.processors.remove(&node.blueprint.id) else {
+                // It listens for a service.
+                return Nature::Source;
+            };
             node.blueprint.descriptor = descriptor;
             nature
         };
