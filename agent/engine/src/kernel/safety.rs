@@ -21,8 +21,9 @@ pub struct Safety {
     synced: Mark,
     /// Marks that a change of state holds until the next checkpoint.
     pinned: Vec<Mark>,
-    /// Acknowledgements that wait, and when each forces a checkpoint.
-    waiting: Vec<(Mark, Millis)>,
+    /// Acknowledgements that wait, and when each forces a checkpoint. Marks and times both ascend, since a mark
+    /// that is due no sooner than a later one is covered by it.
+    waiting: VecDeque<(Mark, Millis)>,
 }
 
 /// What a checkpoint makes safe.
@@ -33,7 +34,7 @@ pub struct Covered {
 
 impl Safety {
     pub fn new() -> Self {
-        Self { oldest: 0, holders: VecDeque::new(), synced: 0, pinned: Vec::new(), waiting: Vec::new() }
+        Self { oldest: 0, holders: VecDeque::new(), synced: 0, pinned: Vec::new(), waiting: VecDeque::new() }
     }
 
     pub fn next_mark(&mut self) -> Mark {
@@ -86,14 +87,42 @@ impl Safety {
     }
 
     pub fn need(&mut self, mark: Mark, by: Millis) {
-        let unsafe_from = self.oldest.max(self.synced);
-        self.waiting.retain(|&(other, _)| other >= unsafe_from);
-        if mark != SAFE && !self.waiting.iter().any(|&(other, due)| other >= mark && due <= by) {
-            self.waiting.push((mark, by));
+        self.waiting.drain(..self.safe_waiters());
+        let later = self.waiting.partition_point(|&(other, _)| other < mark);
+        if mark != SAFE && self.waiting.get(later).is_none_or(|&(_, due)| due > by) {
+            let covered = self.waiting.partition_point(|&(_, due)| due < by);
+            self.waiting.drain(covered..self.waiting.partition_point(|&(other, _)| other <= mark));
+            self.waiting.insert(covered, (mark, by));
         }
     }
 
     pub fn checkpoint_due(&self) -> Option<Millis> {
-        self.waiting.iter().filter(|&&(mark, _)| !self.is_safe(mark)).map(|&(_, due)| due).min()
+        self.waiting.get(self.safe_waiters()).map(|&(_, due)| due)
+    }
+
+    fn safe_waiters(&self) -> usize {
+        self.waiting.partition_point(|&(mark, _)| self.is_safe(mark))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_is_due_at_the_earliest_time_that_an_unsafe_mark_asked_for() {
+        for seed in 0..200 {
+            let (mut rng, mut safety, mut needs) = (fastrand::Rng::with_seed(seed), Safety::new(), Vec::new());
+            for now in 0..100 {
+                if rng.u8(..8) == 0 {
+                    safety.synced = rng.u64(safety.synced..=now);
+                }
+                let (mark, by) = (rng.u64(now.saturating_sub(9)..=now), now + rng.u64(..20));
+                safety.need(mark, by);
+                needs.push((mark, by));
+                let earliest = needs.iter().filter(|&&(mark, _)| !safety.is_safe(mark)).map(|&(_, by)| by).min();
+                assert_eq!(safety.checkpoint_due(), earliest, "seed {seed}");
+            }
+        }
     }
 }
