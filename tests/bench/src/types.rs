@@ -49,6 +49,7 @@ families! {
     image,
     logs,
     netflow,
+    transfer,
 }
 
 /// A name that starts with the type's, and what measures it. A size that makes no sense for it gives `None`.
