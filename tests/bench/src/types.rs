@@ -25,6 +25,7 @@ macro_rules! families {
 families! {
     age,
     asn1,
+    azure,
     basics,
     metering,
     modbus,
@@ -45,6 +46,7 @@ families! {
     documents,
     ebcdic,
     evtx,
+    gcp,
     hl7,
     image,
     logs,

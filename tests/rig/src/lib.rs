@@ -2,6 +2,7 @@
 //!
 //! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
 
+mod azurite;
 mod body_server;
 mod cable;
 mod damage;
@@ -27,11 +28,13 @@ mod python;
 mod python_server;
 mod redis;
 mod snmpd;
+mod valve;
 mod vsftpd;
 mod wait;
 mod weekend;
 mod whois;
 
+pub use azurite::Azurite;
 pub use body_server::body_server;
 pub use cable::Cable;
 pub use damage::damaged;
@@ -57,6 +60,7 @@ pub use python::python_program;
 pub use python_server::PythonServer;
 pub use redis::Redis;
 pub use snmpd::{Snmpd, snmp_program};
+pub use valve::Valve;
 pub use vsftpd::Vsftpd;
 pub use wait::{PATIENCE, wait_until};
 pub use weekend::{Clause, bad_weekend};

@@ -1,0 +1,5 @@
+mod big_query;
+mod google;
+mod logins;
+mod pub_sub;
+mod storage;
