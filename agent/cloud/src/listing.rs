@@ -25,7 +25,8 @@ pub enum Kind {
 /// A value for each column.
 pub type Row = Vec<Option<String>>;
 
-/// From a page's marker, which is empty for the first, to its entries and the next marker, which is empty after the last.
+/// From a page's marker, which is empty for the first, to its entries and the next marker, which is empty after the
+/// last.
 type Pages = dyn FnMut(&str) -> Result<(Vec<Entry<Row>>, String)> + Send;
 
 pub fn describe(columns: &[Column], row: &Row, item: &mut Item) {

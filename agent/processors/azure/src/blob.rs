@@ -25,7 +25,8 @@ pub(crate) struct Naming {
     /// The container.
     #[property(default = "${azure.container}")]
     container_name: Expr,
-    /// The blob's name. Unset, a fetch takes the attribute `azure.blobname` if there is one; otherwise it is `filename`.
+    /// The blob's name. Unset, a fetch takes the attribute `azure.blobname` if there is one; otherwise it is
+    /// `filename`.
     #[property(alias = "Blob")]
     blob_name: Option<Expr>,
 }

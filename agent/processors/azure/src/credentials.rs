@@ -56,8 +56,8 @@ pub(crate) struct Credentials {
     /// The end of the account's host name, for another cloud than `core.windows.net`.
     #[property(alias = "Common Storage Account Endpoint Suffix", alias = "storage-endpoint-suffix", expand)]
     endpoint_suffix: Option<String>,
-    /// A connection string, whose values come before the other properties. Its `BlobEndpoint` and `QueueEndpoint` may name
-    /// an emulator or a private address.
+    /// A connection string, whose values come before the other properties. Its `BlobEndpoint` and `QueueEndpoint` may
+    /// name an emulator or a private address.
     #[property(expand)]
     connection_string: Option<Secret>,
     /// The tenant of the service principal.
@@ -126,6 +126,10 @@ impl Credentials {
                 needed(name, "Storage Account Name")?;
                 let key = BASE64_STANDARD.decode(needed(key, "Storage Account Key")?);
                 if key.is_err() {
+                    if setup.dialect() == Dialect::Native {
+                        return Err(Error::property("Storage Account Key", "it is not Base64"));
+                    }
+                    // Upstream accepts a placeholder.
                     setup.warn("Storage Account Key", "it is not Base64, so items will wait");
                 }
                 Login::Key(key.ok().map(|key| hmac::Key::new(hmac::HMAC_SHA256, &key)))

@@ -19,10 +19,10 @@ const LARGEST: u64 = 200 << 30;
 
 /// Stores each item as a block blob in Azure Blob Storage, in place of any blob of that name.
 ///
-/// Content over 1 MiB goes in blocks, up to 200 GiB. After an outage or a restart only the blocks that the service lacks
-/// are sent; it keeps them for a week, and tells of them to a login that may read. Refused credentials, a missing container
-/// and throttling hold the queue. Unlike in NiFi, `azure.timestamp` is always ISO 8601, and `mime.type` is left as it was.
-/// Tested against Azurite, and read back with Microsoft's client.
+/// Content over 1 MiB goes in blocks, up to 200 GiB. After an outage or a restart only the blocks that the service
+/// lacks are sent; it keeps them for a week, and tells of them to a login that may read. Refused credentials, a missing
+/// container and throttling hold the queue. Unlike in NiFi, `azure.timestamp` is always ISO 8601, and `mime.type` is
+/// left as it was. Tested against Azurite, and read back with Microsoft's client.
 #[derive(Processor)]
 #[route(success, "The blob is stored.", role = done)]
 #[route(failure, "The service rejected the item.")]
@@ -41,8 +41,8 @@ pub struct PutAzureBlobStorage {
 
 /// Like PutAzureBlobStorage, but by default a blob that exists is not replaced.
 ///
-/// Unless it may replace, it notes the item's `uuid` in the blob's metadata `weir_item`. So an item whose answer was lost
-/// is not taken for a conflict when it is sent again.
+/// Unless it may replace, it notes the item's `uuid` in the blob's metadata `weir_item`. So an item whose answer was
+/// lost is not taken for a conflict when it is sent again.
 #[derive(Processor)]
 #[processor(name = "PutAzureBlobStorage_v12")]
 #[route(success, "The blob is stored.", role = done)]

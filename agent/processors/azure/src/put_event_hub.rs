@@ -25,10 +25,10 @@ const RESERVED: [&str; 8] =
 
 /// Sends each item as an event to Azure Event Hubs, with its attributes as the event's properties.
 ///
-/// It uses HTTPS where NiFi uses AMQP. Neighbouring items with one partition key share a request of up to 240 kB; if that
-/// is rejected, it is halved until the items at fault are found. An event has at most 1 MiB. Content that is not UTF-8
-/// goes in a request of its own, with only the attributes whose names can be headers. Refused credentials, a missing hub
-/// and throttling hold the queue. Tested against a fake written from the REST reference.
+/// It uses HTTPS where NiFi uses AMQP. Neighbouring items with one partition key share a request of up to 240 kB; if
+/// that is rejected, it is halved until the items at fault are found. An event has at most 1 MiB. Content that is not
+/// UTF-8 goes in a request of its own, with only the attributes whose names can be headers. Refused credentials, a
+/// missing hub and throttling hold the queue. Tested against a fake written from the REST reference.
 #[derive(Processor)]
 #[route(success, "The hub has the event.", role = done)]
 #[route(failure, "The item is too large, or the service rejected it.")]

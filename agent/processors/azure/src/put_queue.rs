@@ -10,9 +10,9 @@ const LONGEST_DELAY: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Adds each item to a queue of Azure Queue Storage, encoded as Base64.
 ///
-/// A message has at most 64 KiB, which is 48 KiB of content. Unlike in NiFi, content that is not UTF-8 arrives unchanged.
-/// Refused credentials, a missing queue and throttling hold the items. Tested against Azurite, and read back with
-/// Microsoft's client.
+/// A message has at most 64 KiB, which is 48 KiB of content. Unlike in NiFi, content that is not UTF-8 arrives
+/// unchanged. Refused credentials, a missing queue and throttling hold the items. Tested against Azurite, and read back
+/// with Microsoft's client.
 #[derive(Processor)]
 #[route(success, "The queue has the message.", role = done)]
 #[route(failure, "The item is too large, or the service rejected it.")]
@@ -24,7 +24,8 @@ pub struct PutAzureQueueStorage {
     queueing: Queueing,
 }
 
-/// Like PutAzureQueueStorage, but the content is sent as it is, and so must be text of at most 64 KiB that XML can hold.
+/// Like PutAzureQueueStorage, but the content is sent as it is, and so must be text of at most 64 KiB that XML can
+/// hold.
 #[derive(Processor)]
 #[processor(name = "PutAzureQueueStorage_v12")]
 #[route(success, "The queue has the message.", role = done)]

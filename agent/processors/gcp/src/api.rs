@@ -24,7 +24,8 @@ pub(crate) struct Access {
     /// The project of a topic or a table. Unset, that of the key.
     #[property(name = "Project ID", alias = "gcp-project-id", expand)]
     project: Option<String>,
-    /// A URL, or a host and port for HTTPS, to use in place of Google's own: a regional or private address, or an emulator.
+    /// A URL, or a host and port for HTTPS, to use in place of Google's own: a regional or private address, or an
+    /// emulator.
     #[property(name = "Endpoint Override URL", alias = "Storage API URL", alias = "API Endpoint", expand)]
     endpoint: Option<String>,
     /// An HTTP proxy, if there is no proxy service.

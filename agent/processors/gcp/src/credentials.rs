@@ -16,9 +16,9 @@ const ASSERTION_SECONDS: i64 = 3600;
 
 /// Logs in to Google Cloud with the key of a service account, or through workload identity federation.
 ///
-/// A token is fetched when a request needs it, and renewed five minutes before its end. A key's file is read again for each
-/// renewal, so it can be replaced while the agent runs. While no token can be had, items wait. The metadata server of
-/// Compute Engine is never asked. Tested against a fake that verifies the signatures.
+/// A token is fetched when a request needs it, and renewed five minutes before its end. A key's file is read again for
+/// each renewal, so it can be replaced while the agent runs. While no token can be had, items wait. The metadata server
+/// of Compute Engine is never asked. Tested against a fake that verifies the signatures.
 #[derive(Service)]
 #[service(name = "GCPCredentialsControllerService")]
 #[inert(
@@ -200,7 +200,8 @@ fn grant(key: &Value, scope: &str, user: Option<&str>) -> Result<TokenRequest> {
     match field("type")? {
         "service_account" => {
             let now = Timestamp::now().as_second();
-            let mut claims = json!({ "iss": field("client_email")?, "scope": scope, "aud": url, "iat": now, "exp": now + ASSERTION_SECONDS });
+            let mut claims = json!({ "iss": field("client_email")?, "scope": scope, "aud": url,
+                "iat": now, "exp": now + ASSERTION_SECONDS });
             if let Some(user) = user {
                 claims["sub"] = user.into();
             }

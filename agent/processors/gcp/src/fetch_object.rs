@@ -8,8 +8,8 @@ use crate::object::{Naming, describe};
 /// Replaces an item's content with an object from Google Cloud Storage.
 ///
 /// An object of any size streams, as it is stored. After an outage the download goes on where it was cut, unless the
-/// object has changed. Unlike in NiFi, `filename` is never taken from the object's content disposition. Tested against a
-/// fake written from the reference of the JSON API.
+/// object has changed. Unlike in NiFi, `filename` is never taken from the object's content disposition.
+/// Tested against gcp-storage-emulator, and for faults against a fake written from the reference of the JSON API.
 #[derive(Processor)]
 #[processor(name = "FetchGCSObject")]
 #[route(success, "The item has the object's content.")]

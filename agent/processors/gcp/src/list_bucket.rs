@@ -10,8 +10,8 @@ use crate::object::{COLUMNS, collection, milliseconds, row};
 
 /// Makes an empty item for each new or changed object of a bucket in Google Cloud Storage.
 ///
-/// Every page is followed, and each version of an object is listed once. Tested against a fake written from the reference
-/// of the JSON API.
+/// Every page is followed, and each version of an object is listed once.
+/// Tested against gcp-storage-emulator, and for faults against a fake written from the reference of the JSON API.
 #[derive(Processor)]
 #[processor(name = "ListGCSBucket", input = forbidden, serial)]
 #[route(success, "An item for each object, or records of them.")]

@@ -16,10 +16,11 @@ const LARGEST_REQUEST: usize = 9_999_000;
 
 /// Publishes each item, or each of its records, to a topic of Google Cloud Pub/Sub.
 ///
-/// It uses HTTPS where NiFi uses gRPC. A request has at most 1,000 messages and 10 MB in Base64, so one message has at most
-/// 7.4 MB. A rejected request is halved until the items at fault are found. Records stream, and after an outage go on with
-/// the request that failed; if one is unreadable or rejected, its item fails, though earlier records may be published.
-/// Refused credentials, a missing topic and throttling hold the queue. Tested against a fake written from the REST reference.
+/// It uses HTTPS where NiFi uses gRPC. A request has at most 1,000 messages and 10 MB in Base64, so one message has at
+/// most 7.4 MB. A rejected request is halved until the items at fault are found. Records stream, and after an outage go
+/// on with the request that failed; if one is unreadable or rejected, its item fails, though earlier records may be
+/// published. Refused credentials, a missing topic and throttling hold the queue. Tested against a fake written from
+/// the REST reference.
 #[derive(Processor)]
 #[processor(name = "PublishGCPubSub")]
 #[route(success, "The topic has the item's messages.", role = done)]

@@ -23,8 +23,9 @@ const JOB_ATTRIBUTES: [(&str, &str); 6] = [
 /// Loads each item into a table of Google BigQuery, as one load job.
 ///
 /// The job is named after the item, so one that is sent again after an outage or a restart is not loaded twice. Content
-/// streams and resumes as in PutGCSObject. A table takes 1,500 jobs a day, so merge small items first; an exhausted quota,
-/// refused credentials and a missing dataset hold the queue. Tested against a fake written from the REST reference.
+/// streams and resumes as in PutGCSObject. A table takes 1,500 jobs a day, so merge small items first; an exhausted
+/// quota, refused credentials and a missing dataset hold the queue. Tested against a fake written from the REST
+/// reference.
 #[derive(Processor)]
 #[processor(serial)]
 #[route(success, "The job has ended well.", role = done)]
@@ -197,7 +198,8 @@ impl Loader {
         }
         // An id serves once, so each job that failed is followed by one with the next number.
         let job = loop {
-            let reference = json!({ "projectId": self.project, "jobId": format!("{}_{}", self.failed.0, self.failed.1), "location": location });
+            let id = format!("{}_{}", self.failed.0, self.failed.1);
+            let reference = json!({ "projectId": self.project, "jobId": id, "location": location });
             match self.job(&reference)? {
                 Some(job) if job["status"]["errorResult"].is_object() => self.failed.1 += 1,
                 Some(job) => break job,

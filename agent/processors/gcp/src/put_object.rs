@@ -9,10 +9,11 @@ use crate::upload::Upload;
 
 /// Stores each item as an object in Google Cloud Storage.
 ///
-/// Content over 1 MiB streams in a session, which goes on where it stopped after an outage or a restart, for up to a week.
-/// Refused credentials, a missing bucket and throttling hold the queue. Unless it may overwrite, it notes the item's `uuid`
-/// in the object's metadata `weir_item`, so that an item whose answer was lost is not taken for a conflict. Tested against a
-/// fake written from the reference of the JSON API.
+/// Content over 1 MiB streams in a session, which goes on where it stopped after an outage or a restart, for up to a
+/// week. Refused credentials, a missing bucket and throttling hold the queue. Unless it may overwrite, it notes the
+/// item's `uuid` in the object's metadata `weir_item`, so that an item whose answer was lost is not taken for a
+/// conflict. Tested against gcp-storage-emulator, and for faults against a fake written from the reference of the JSON
+/// API.
 #[derive(Processor)]
 #[processor(name = "PutGCSObject", serial)]
 #[route(success, "The object is stored.", role = done)]

@@ -61,7 +61,8 @@ impl Upload<'_> {
     fn in_one_request(&self, api: &mut Api) -> Result<Value> {
         let boundary = format!("{:032x}", fastrand::u128(..));
         let start = format!(
-            "--{boundary}\r\nContent-Type: application/json; charset=UTF-8\r\n\r\n{}\r\n--{boundary}\r\nContent-Type: {}\r\n\r\n",
+            "--{boundary}\r\nContent-Type: application/json; charset=UTF-8\r\n\r\n{}\r\n\
+             --{boundary}\r\nContent-Type: {}\r\n\r\n",
             self.metadata, self.content_type
         );
         let body = [start.as_bytes(), &self.item.read()?, b"\r\n--", boundary.as_bytes(), b"--"].concat();

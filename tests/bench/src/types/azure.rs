@@ -15,7 +15,11 @@ fn storage(kind: &str, body: impl Into<Vec<u8>>, mut processor: Value) -> Value 
 
 pub const CASES: &[Case] = &[
     ("PutAzureBlobStorage", |run| {
-        run.pass(&run.text(), storage("PutAzureBlobStorage", "<BlockList/>", json!({ "container_name": "c" })), "success")
+        run.pass(
+            &run.text(),
+            storage("PutAzureBlobStorage", "<BlockList/>", json!({ "container_name": "c" })),
+            "success",
+        )
     }),
     ("FetchAzureBlobStorage", |run| {
         let fetch = storage("FetchAzureBlobStorage", "x".repeat(run.item_size()), json!({ "container_name": "c" }));
@@ -23,8 +27,10 @@ pub const CASES: &[Case] = &[
     }),
     ("ListAzureBlobStorage", |run| {
         let count = (!run.is_large).then(|| run.scaled(100_000))?;
-        let properties = "<Last-Modified>Mon, 01 Jan 2024 00:00:00 GMT</Last-Modified><Content-Length>1</Content-Length>";
-        let blobs: String = (0..1000).map(|name| format!("<Blob><Name>{name}</Name><Properties>{properties}</Properties></Blob>")).collect();
+        let properties =
+            "<Last-Modified>Mon, 01 Jan 2024 00:00:00 GMT</Last-Modified><Content-Length>1</Content-Length>";
+        let blob = |name| format!("<Blob><Name>{name}</Name><Properties>{properties}</Properties></Blob>");
+        let blobs: String = (0..1000).map(blob).collect();
         let list = json!({ "container_name": "c", "listing_strategy": "none", "schedule": "1 ms" });
         let page = format!("<EnumerationResults><Blobs>{blobs}</Blobs></EnumerationResults>");
         run.receive(storage("ListAzureBlobStorage", page, list), "success", count, || ())

@@ -6,7 +6,8 @@ use weir_http::testing::{FakeServer, Heard, reply};
 use super::Case;
 
 fn answer(heard: &Heard, object_size: usize) -> String {
-    let object = |name: usize| json!({ "name": name.to_string(), "generation": "1", "updated": "2024-01-01T00:00:00Z" });
+    let object =
+        |name: usize| json!({ "name": name.to_string(), "generation": "1", "updated": "2024-01-01T00:00:00Z" });
     if let Some((last, total)) = heard.headers.get("Content-Range").and_then(|it| it.split_once('-')?.1.split_once('/'))
         && last.parse::<u64>().map(|last| last + 1) != total.parse()
     {
@@ -15,8 +16,12 @@ fn answer(heard: &Heard, object_size: usize) -> String {
     let body = match &heard.line {
         line if line.contains("/jobs/") => return reply(404, &[], ""),
         line if line.contains("alt=media") => "x".repeat(object_size),
-        line if line.contains(":publish") => json!({ "messageIds": vec!["1"; heard.text().matches('{').count() - 1] }).to_string(),
-        line if line.contains("maxResults") => json!({ "kind": "storage#objects", "items": Vec::from_iter((0..500).map(object)) }).to_string(),
+        line if line.contains(":publish") => {
+            json!({ "messageIds": vec!["1"; heard.text().matches('{').count() - 1] }).to_string()
+        }
+        line if line.contains("maxResults") => {
+            json!({ "kind": "storage#objects", "items": Vec::from_iter((0..500).map(object)) }).to_string()
+        }
         _ => json!({ "generation": "1", "status": { "state": "DONE" } }).to_string(),
     };
     reply(200, &["Location: /upload/session"], &body)
@@ -31,7 +36,9 @@ fn google(object_size: usize, mut processor: Value) -> Value {
 }
 
 pub const CASES: &[Case] = &[
-    ("PutGCSObject", |run| run.pass(&run.text(), google(0, json!({ "type": "PutGCSObject", "bucket": "b" })), "success")),
+    ("PutGCSObject", |run| {
+        run.pass(&run.text(), google(0, json!({ "type": "PutGCSObject", "bucket": "b" })), "success")
+    }),
     ("FetchGCSObject", |run| {
         run.pass(&run.text(), google(run.item_size(), json!({ "type": "FetchGCSObject", "bucket": "b" })), "success")
     }),

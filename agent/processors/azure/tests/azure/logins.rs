@@ -66,5 +66,7 @@ fn a_damaged_signature_holds_the_queue() {
 fn says_what_is_wrong_with_a_login() {
     assert!(put(1, &[]).problems().contains("exactly one"));
     assert!(put(1, &[("Credentials Type", "MANAGED_IDENTITY")]).problems().contains("MANAGED_IDENTITY"));
-    assert!(put(1, &[("Account Key", "not-base64")]).warnings().contains("not Base64"));
+    let placeholder = || put(1, &[("Account Key", "not-base64")]);
+    assert!(placeholder().problems().contains("not Base64"));
+    assert!(placeholder().dialect(weir_api::Dialect::Cpp).warnings().contains("not Base64"));
 }

@@ -66,7 +66,8 @@ fn gives_up_a_token_that_is_refused() {
     let mut answers = vec![token("second", 3600), token("first", 3600)];
     let (issuer, google) = (FakeServer::start(move |_| answers.pop().unwrap()), Google::start());
     google.cloud.lock().mishaps.push(reply(401, &[], ""));
-    let user = json!({ "type": "authorized_user", "client_id": "i", "client_secret": "s", "refresh_token": "r", "token_uri": issuer.url });
+    let user = json!({ "type": "authorized_user", "client_id": "i", "client_secret": "s", "refresh_token": "r",
+        "token_uri": issuer.url });
     let running =
         publisher(&google, &[("Service Account JSON", &user.to_string())]).set("Project ID", "p").input("a").start();
     running.wait_for("success", 1);

@@ -1,4 +1,5 @@
 mod big_query;
+mod emulator;
 mod google;
 mod logins;
 mod pub_sub;
