@@ -130,7 +130,8 @@ impl Trust {
         }
     }
 
-    pub(crate) fn roots(&self) -> Result<Arc<RootCertStore>> {
+    /// The authorities, for a check of its own.
+    pub fn roots(&self) -> Result<Arc<RootCertStore>> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(self.certificates.iter().cloned());
         if self.system {

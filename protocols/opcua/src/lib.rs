@@ -8,7 +8,7 @@ mod codec;
 mod error;
 mod keys;
 mod policy;
-mod rsa;
+pub mod rsa;
 mod services;
 mod session;
 mod value;

@@ -32,6 +32,7 @@ families! {
     opcua,
     serial,
     sparkplug,
+    sql,
     caches,
     sockets,
     bytes,

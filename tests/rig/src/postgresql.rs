@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{Process, Signal, command, find_program, free_port, wait_until};
+use crate::{Process, Signal, command, find_program, free_port, printed, wait_until};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
@@ -61,6 +61,22 @@ impl PostgreSql {
         if let Some(process) = self.process.take() {
             process.end(Signal::SIGQUIT);
         }
+    }
+
+    /// What `psql` prints for some SQL: a line for each row, with tabs between its values.
+    pub fn ask(&self, sql: &str) -> String {
+        let options = ["-XAtq", "-F", "\t", "-P", "null=NULL", "-c", sql];
+        printed(self.program("psql").arg(self.url()).args(options))
+    }
+
+    /// Restarts it so that every user but `weir` must give a password.
+    pub fn demand_passwords(&mut self) {
+        let file = self.dir.path().join("data/pg_hba.conf");
+        let open = fs::read_to_string(&file).expect("the configuration is there");
+        let access = open.replace("all all", "all weir") + &open.replace("trust", "md5");
+        fs::write(file, access).expect("the configuration is written");
+        self.stop();
+        self.start();
     }
 
     /// Everything in the database, as SQL.

@@ -12,9 +12,10 @@ mod reader;
 mod split_avro;
 mod writer;
 
+pub use codec::Codec;
 pub use reader::AvroReader;
 pub use split_avro::SplitAvro;
-pub use writer::AvroRecordSetWriter;
+pub use writer::{AvroRecordSetWriter, file_writer};
 
 pub static COMPONENTS: &[&weir_api::Descriptor] =
     &[AvroReader::DESCRIPTOR, AvroRecordSetWriter::DESCRIPTOR, SplitAvro::DESCRIPTOR];

@@ -34,13 +34,13 @@ impl Provide for AvroRecordSetWriter {
         if codec != Codec::Null && !is_embedded {
             return Err(Error::property("Compression Format", "only a file with an embedded schema can be compressed"));
         }
-        self.schema.service(setup, Formats::default(), move || Writing {
-            codec,
-            blocks: is_embedded.then(Blocks::default),
-            stored: None,
-            scratch: Vec::new(),
-        })
+        self.schema.service(setup, Formats::default(), move || Writing::new(codec, is_embedded))
     }
+}
+
+/// Writes Avro files, for a processor that has no Record Writer.
+pub fn file_writer(codec: Codec) -> WriterService {
+    WriterService::inheriting(move || Writing::new(codec, true))
 }
 
 struct Writing {
@@ -49,6 +49,12 @@ struct Writing {
     blocks: Option<Blocks>,
     stored: Option<Arc<AvroSchema>>,
     scratch: Vec<u8>,
+}
+
+impl Writing {
+    fn new(codec: Codec, is_embedded: bool) -> Self {
+        Self { codec, blocks: is_embedded.then(Blocks::default), stored: None, scratch: Vec::new() }
+    }
 }
 
 impl Encoder for Writing {
