@@ -18,11 +18,14 @@ const URL: &str = "Database Connection URL";
 ///   the older `ssl`, `useSSL`, `requireSSL`, `verifyServerCertificate` and `trustServerCertificate`. If none is given,
 ///   a native flow has `verify-full` for a server on another machine, and otherwise it is `prefer`.
 /// - Authorities: `sslrootcert`, `serverSslCert`, `trustCertificateKeyStoreUrl` or `trustStore`; else the system's.
-/// - A client's certificate: `sslcert` and `sslkey`, `clientCertificateKeyStoreUrl` or `keyStore`, with their passwords.
-/// - PostgreSQL: `currentSchema`, `ApplicationName`, `options`. It logs in with SCRAM, MD5, a password or a certificate.
+/// - A client's certificate: `sslcert` and `sslkey`, `clientCertificateKeyStoreUrl` or `keyStore`, with their
+///   passwords.
+/// - PostgreSQL: `currentSchema`, `ApplicationName`, `options`. It logs in with SCRAM, MD5, a password or a
+///   certificate.
 /// - MySQL: `serverRSAPublicKeyFile`, `allowPublicKeyRetrieval`. It logs in with `caching_sha2_password` or
 ///   `mysql_native_password`.
-/// - SQLite: `mode=ro`, `busy_timeout`, `foreign_keys`, `journal_mode`, `synchronous`. `ATTACH` and `VACUUM` are refused.
+/// - SQLite: `mode=ro`, `busy_timeout`, `foreign_keys`, `journal_mode`, `synchronous`. `ATTACH` and `VACUUM` are
+///   refused.
 ///
 /// Any other parameter is refused if it bears on security, and otherwise draws a warning. A time without a zone is in
 /// the device's. A row may have 16 MiB.

@@ -58,7 +58,9 @@ fn put_records(run: &Run, pool: Value) -> Option<Figure> {
 }
 
 fn execute(run: &Run, pool: Value) -> Option<Figure> {
-    let execute = json!({ "type": "ExecuteSQL", "database_connection_pooling_service": pool, "sql_query": "SELECT * FROM readings" });
+    let execute = json!({
+        "type": "ExecuteSQL", "database_connection_pooling_service": pool, "sql_query": "SELECT * FROM readings",
+    });
     run.pass(&run.text(), execute, "success")
 }
 

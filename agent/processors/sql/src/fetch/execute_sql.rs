@@ -135,7 +135,7 @@ impl Executor {
             statements(&text_of(&settings.after, input)?).iter().try_for_each(|sql| lease.run(sql))
         };
         if settings.set_auto_commit { run(&mut lease) } else { lease.transaction(run) }?;
-        if !lease.is_idle() && collector.results == 0 {
+        if !lease.is_idle() {
             return Err(Error::invalid("the statements leave a transaction open, which is undone"));
         }
         if collector.results == 0 && !is_cpp {

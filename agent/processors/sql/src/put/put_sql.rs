@@ -16,9 +16,9 @@ use crate::database::{Fault, Lease, Pool, first_word};
 /// otherwise ISO 8601 or milliseconds, or `hex` or `base64` for bytes.
 ///
 /// A batch is one transaction. An item that the database rejects fails alone, and the others are stored once. A lost
-/// connection, a deadlock, a full disk or a wrong password holds the queue. If the answer to a commit is lost, the batch
-/// runs again. A statement that is no `INSERT`, `UPDATE`, `DELETE`, `REPLACE` or `MERGE` runs by itself, outside a
-/// transaction. A statement may have 16 MiB.
+/// connection, a deadlock, a full disk or a wrong password holds the queue. If the answer to a commit is lost, the
+/// batch runs again. A statement that is no `INSERT`, `UPDATE`, `DELETE`, `REPLACE` or `MERGE` runs by itself, outside
+/// a transaction. A statement may have 16 MiB.
 ///
 /// Tested against PostgreSQL, MariaDB and SQLite, reading back with their own clients.
 #[derive(Processor)]

@@ -27,6 +27,7 @@ fn postgresql() {
     let database = Database::postgres();
     common(&database);
     reading::a_large_result_goes_on_after_a_restart(&database);
+    writing::moments_and_nested_values(&database);
     writing::a_deadlock_is_retried(&database);
     connecting::passwords(&database);
     connecting::delivery(&database);
@@ -36,6 +37,7 @@ fn postgresql() {
 fn mariadb() {
     let database = Database::mariadb();
     common(&database);
+    writing::moments_and_nested_values(&database);
     writing::a_deadlock_is_retried(&database);
     connecting::passwords(&database);
     connecting::delivery(&database);

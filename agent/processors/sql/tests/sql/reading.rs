@@ -29,7 +29,8 @@ fn follow(database: &Database, table: &str, maximum: &str) -> Rig {
 pub fn execute(database: &Database) {
     let time = database.pick(["timestamptz", "datetime(3)", "text"]);
     database.ask(&format!("CREATE TABLE meters (id int, total decimal(8, 2), day date, seen {time}, name text)"));
-    database.ask("INSERT INTO meters VALUES (1, 994.44, '2024-02-29', '2024-02-29 01:02:03.456', 'a'), (2, NULL, NULL, NULL, 'b')");
+    database.ask("INSERT INTO meters VALUES (1, 994.44, '2024-02-29', '2024-02-29 01:02:03.456', 'a')");
+    database.ask("INSERT INTO meters VALUES (2, NULL, NULL, NULL, 'b')");
     let execute = || database.rig(ExecuteSql::DESCRIPTOR);
     let sql = "SELECT id, total, day, '?' AS q FROM meters WHERE id >= ? ORDER BY id";
     let out = execute().set("Max Rows Per Flow File", 1).input_with(sql, &[("sql.args.1.value", "1")]).run();
@@ -109,7 +110,10 @@ pub fn starting_points(database: &Database) {
 }
 
 pub fn a_large_result_goes_on_after_a_restart(database: &Database) {
-    database.ask("CREATE TABLE bulk AS SELECT n AS id, n / 2500 AS batch, repeat('x', 500) AS pad FROM generate_series(1, 9000) n");
+    database.ask(
+        "CREATE TABLE bulk AS SELECT n AS id, n / 2500 AS batch, repeat('x', 500) AS pad \
+         FROM generate_series(1, 9000) n",
+    );
     let rig = follow(database, "bulk", "batch").set("Columns to Return", "id, pad").set("Max Rows Per FlowFile", 100);
     let mut agent = rig.start();
     agent.wait_for("success", 1);

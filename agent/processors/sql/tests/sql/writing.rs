@@ -138,3 +138,13 @@ pub fn a_deadlock_is_retried(database: &Database) {
     agent.wait_for("success", 2);
     assert_eq!(database.ask("SELECT id FROM locked"), "1\n2");
 }
+
+pub fn moments_and_nested_values(database: &Database) {
+    let columns =
+        database.pick(["a timestamptz, b timestamptz, tags text[]", "a datetime(3), b datetime(3), tags json", ""]);
+    database.ask(&format!("CREATE TABLE nested ({columns}, more json)"));
+    let record = r#"{"a":"2024-01-01T03:00:00.250+03:00","b":1704067200250,"tags":["x,\"y",null],"more":{"n":1.50}}"#;
+    database.put_records("nested", "INSERT").input(record).outcome().unwrap();
+    let tag = database.pick(["tags[1]", "JSON_VALUE(tags, '$[0]')", ""]);
+    assert_eq!(database.ask(&format!("SELECT {tag}, more FROM nested WHERE a = b")), "x,\"y\t{\"n\":1.50}");
+}
