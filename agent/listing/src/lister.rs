@@ -44,6 +44,11 @@ pub trait Lister: 'static {
     /// The first page of a new listing, or else the next one. After an error a new listing begins.
     async fn page(&mut self, is_first: bool) -> Result<Page<Self::Detail>>;
 
+    /// Adds what costs a request for each entry, to those of a page that will be listed.
+    async fn complete(&mut self, _entries: &mut [Entry<Self::Detail>]) -> Result<()> {
+        Ok(())
+    }
+
     /// Sets the attributes of an entry's item.
     fn describe(&mut self, entry: &Entry<Self::Detail>, item: &mut Item);
 

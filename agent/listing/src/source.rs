@@ -113,7 +113,13 @@ impl<L: Lister> Lists<L> {
 
     async fn step(&mut self, intake: &mut Intake) -> Result<Progress> {
         if !self.is_sending {
-            self.end = Some(self.gather(intake).await).filter(|next| !matches!(next, Ok(Next::Page)));
+            let known = self.fresh.len();
+            let mut next = self.gather(intake).await;
+            if let Err(error) = self.lister.complete(&mut self.fresh[known..]).await {
+                self.fresh.truncate(known);
+                next = Err(error);
+            }
+            self.end = Some(next).filter(|next| !matches!(next, Ok(Next::Page)));
             if self.end.is_none() && self.fresh.len() < GATHERED {
                 return Ok(Progress::More);
             }

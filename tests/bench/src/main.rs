@@ -88,7 +88,8 @@ impl Options {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let is_usual = |workload: &Workload| !workload.needs_fleet_server() && *workload != Workload::Types;
+    let is_usual =
+        |workload: &Workload| !workload.needs_fleet_server() && !matches!(workload, Workload::Types | Workload::S3);
     let usual: Vec<_> = Workload::value_variants().iter().copied().filter(is_usual).collect();
     let workloads = if options.workloads.is_empty() { &usual } else { &options.workloads };
     if workloads.iter().any(|workload| workload.needs_fleet_server()) && !options.fleet.is_file() {

@@ -154,6 +154,6 @@ fn request(
     if rest.limit() > 0 {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")?;
+    socket.write_all(b"HTTP/1.1 200 OK\r\nETag: \"0\"\r\nContent-Length: 0\r\n\r\n")?;
     Ok(body)
 }

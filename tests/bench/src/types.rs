@@ -26,6 +26,7 @@ families! {
     age,
     asn1,
     azure,
+    aws,
     basics,
     metering,
     modbus,

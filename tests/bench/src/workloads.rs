@@ -39,6 +39,8 @@ pub enum Workload {
     LogsRecords,
     /// `syslog` with Syslog5424Reader
     SyslogRecords,
+    /// `logs` with signed S3 uploads in place of posts; compare with Fluent Bit's `logs`; needs the preset `full`
+    S3,
     /// Convert a 1 GB CSV file to JSON, and partition it by 6 values and by 100,000
     LargeCsv,
     /// Every reader, writer, lookup service and record processor, beside NiFi's own
@@ -67,7 +69,7 @@ impl Workload {
     pub fn agents(self) -> &'static [Agent] {
         match self {
             Self::Syslog => &[Agent::Weir, Agent::FluentBit, Agent::Rsyslog],
-            Self::LargeFile | Self::LargeCsv => &[Agent::Weir],
+            Self::LargeFile | Self::LargeCsv | Self::S3 => &[Agent::Weir],
             _ if self.has_own_table() => &[Agent::Weir],
             _ => &[Agent::Weir, Agent::FluentBit],
         }
@@ -80,6 +82,7 @@ impl Workload {
         let with = |input: Input, run: fn(Trial, &Input) -> Figures| Box::new(move |trial: Trial| run(trial, &input));
         match self {
             Self::Logs => with(Input::access_log(seed, scaled(1_000_000)), |trial, input| logs(trial, input, "logs")),
+            Self::S3 => with(Input::access_log(seed, scaled(1_000_000)), |trial, input| logs(trial, input, "s3")),
             Self::LogsRecords => with(Input::access_log(seed, scaled(1_000_000)), |trial, input| {
                 let configuration = if trial.agent == Agent::Weir { "logs-records" } else { "logs" };
                 logs(trial, input, configuration)

@@ -3,6 +3,7 @@
 //! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
 
 mod azurite;
+mod aws;
 mod body_server;
 mod cable;
 mod damage;
@@ -37,6 +38,7 @@ mod weekend;
 mod whois;
 
 pub use azurite::Azurite;
+pub use aws::AwsServer;
 pub use body_server::body_server;
 pub use cable::Cable;
 pub use damage::damaged;
