@@ -108,13 +108,6 @@ impl TaskHost {
         }
     }
 
-    /// Waits until all that was committed so far is in a synced checkpoint.
-    pub async fn checkpoint(&self) {
-        let mark = self.with_kernel(|kernel, now| kernel.await_checkpoint(now)).unwrap_or(SAFE);
-        self.hasten(mark, Need::Now);
-        self.safe(mark).await;
-    }
-
     pub fn stalled(&self, error: &Error) {
         self.with_kernel(|kernel, now| kernel.stalled(self.id().node, error.to_string(), now));
     }

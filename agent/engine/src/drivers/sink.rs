@@ -109,7 +109,7 @@ impl Driver<'_> {
         let (host, mut backoff) = (self.host, Backoff::default());
         if self.sink.has_follow_up() {
             host.set_behind(true);
-            unless_stopping(host, host.checkpoint()).await;
+            unless_stopping(host, host.checkpoint(true)).await;
         }
         while self.sink.has_follow_up() && !host.stopping().is_cancelled() {
             let outcome = self.sink.follow_up().await;

@@ -76,10 +76,11 @@ impl Kernel {
         self.safety.need(mark, by);
     }
 
-    /// A mark that only the next checkpoint makes safe.
-    pub fn await_checkpoint(&mut self, now: Millis) -> Mark {
+    /// Asks for a checkpoint by a time, and returns a mark that only a checkpoint from now on makes safe.
+    pub fn ask_for_checkpoint(&mut self, by: Millis, now: Millis) -> Mark {
         let mark = self.safety.next_mark();
         self.safety.pin(mark);
+        self.safety.need(mark, by);
         self.changed(now);
         mark
     }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use weir_store::{Draft, MAP_PREFIX, Map, QueueChange, Store};
 
-use super::{Kernel, Mark};
+use super::Kernel;
 use crate::Error;
 use crate::clock::Millis;
 
@@ -54,15 +54,6 @@ impl Kernel {
             self.changed(now);
         }
         !draft.is_empty()
-    }
-
-    /// Asks for a checkpoint by a time, and returns a mark that only a checkpoint from now on makes safe.
-    pub fn ask_for_checkpoint(&mut self, by: Millis, now: Millis) -> Mark {
-        let mark = self.safety.next_mark();
-        self.safety.pin(mark);
-        self.safety.need(mark, by);
-        self.changed(now);
-        mark
     }
 
     pub(super) fn cut_maps(&self) -> impl Iterator<Item = QueueChange> {
