@@ -16,7 +16,6 @@ mod talker;
 mod topic;
 mod transport;
 mod trial;
-mod websocket;
 mod window;
 mod wire;
 

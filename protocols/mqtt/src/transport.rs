@@ -6,7 +6,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 use weir_net::{Paced, Pacing};
 
-use crate::{options::Options, websocket};
+use crate::options::Options;
 
 pub trait Duplex: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Duplex for T {}
@@ -77,7 +77,10 @@ impl Broker {
             Box::new(paced)
         };
         match &self.path {
-            Some(path) => Ok(Box::new(websocket::upgrade(stream, &self.to_string(), path).await?)),
+            Some(path) => {
+                let protocol = [("Sec-WebSocket-Protocol", &b"mqtt"[..])];
+                Ok(Box::new(weir_websocket::connect(stream, &self.to_string(), path, &protocol).await?))
+            }
             None => Ok(stream),
         }
     }
