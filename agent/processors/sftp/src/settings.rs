@@ -34,8 +34,8 @@ pub struct Settings {
     /// Whether to refuse a server whose key is not known. One whose known key has changed is always refused.
     #[property(default = "false", native_default = "true")]
     strict_host_key_checking: bool,
-    /// The known keys, as `ssh-keyscan` prints them. Names may be hashed; wildcards and lines that start with `@` are
-    /// passed over. Unset, strict checking reads `~/.ssh/known_hosts`.
+    /// The known keys, as `ssh-keyscan` prints them. Names may be hashed; wildcards and `@cert-authority` are
+    /// passed over, and a `@revoked` key is refused for every host. Unset, strict checking reads `~/.ssh/known_hosts`.
     #[property]
     host_key_file: Option<PathBuf>,
     /// Whether to ask a quiet server for a sign of life, once in each `Data Timeout`.

@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use russh::client::{self, Handle, KeyboardInteractiveAuthResponse as Interactive, Msg};
 use russh::keys::known_hosts::known_host_keys_path;
-use russh::keys::{Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key};
+use russh::keys::{
+    Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key,
+    parse_public_key_base64,
+};
 use russh::{ChannelStream, Preferred};
 use weir_api::{Secret, blocking, policy};
 use weir_net::Proxy;
@@ -35,6 +38,7 @@ pub struct Tunnel {
 
 struct HostCheck {
     known: Vec<PublicKey>,
+    revoked: Vec<PublicKey>,
     is_strict: bool,
 }
 
@@ -43,13 +47,14 @@ impl client::Handler for HostCheck {
 
     async fn check_server_key(&mut self, shown: &PublicKeyOrCertificate) -> Result<bool, Failure> {
         let PublicKeyOrCertificate::PublicKey { key, .. } = shown else { return Ok(false) };
-        if self.known.iter().any(|known| known.key_data() == key.key_data())
-            || (self.known.is_empty() && !self.is_strict)
-        {
-            return Ok(true);
-        }
-        let problem =
-            if self.known.is_empty() { "is not in the `Host Key File`" } else { "differs from the known one" };
+        let is_among = |keys: &[PublicKey]| keys.iter().any(|other| other.key_data() == key.key_data());
+        let problem = match self.known[..] {
+            _ if is_among(&self.revoked) => "is revoked",
+            _ if is_among(&self.known) => return Ok(true),
+            [] if !self.is_strict => return Ok(true),
+            [] => "is not in the `Host Key File`",
+            _ => "differs from the known one",
+        };
         Err(format!("its host key, {} {}, {problem}", key.algorithm(), key.fingerprint(HashAlg::Sha256)).into())
     }
 }
@@ -57,15 +62,14 @@ impl client::Handler for HostCheck {
 impl Ssh {
     pub async fn open(&self, target: &Target) -> Outcome<Tunnel> {
         // Before connecting, since a key's passphrase takes long to undo on a small device.
-        let (file, owned) = (self.known_hosts.clone(), target.clone());
-        let read = move || Ok::<_, Failure>((known_keys(file, &owned)?, private_key(&owned)?));
-        let (known, key) = blocking(read).await.map_err(Fault::broken)?;
+        let (file, is_strict, owned) = (self.known_hosts.clone(), self.is_strict, target.clone());
+        let read = move || Ok::<_, Failure>((HostCheck::read(file, is_strict, &owned)?, private_key(&owned)?));
+        let (check, key) = blocking(read).await.map_err(Fault::broken)?;
         let connecting =
             weir_net::connect(&target.host, target.port, None, self.proxy.as_ref(), self.connection_timeout);
-        let (socket, config) = (connecting.await?, Arc::new(self.config(&known)));
+        let (socket, config) = (connecting.await?, Arc::new(self.config(&check.known)));
         let steps = async {
-            let mut session =
-                client::connect_stream(config, socket, HostCheck { known, is_strict: self.is_strict }).await?;
+            let mut session = client::connect_stream(config, socket, check).await?;
             log_in(&mut session, target, key).await?;
             let channel = session.channel_open_session().await?;
             channel.request_subsystem(true, "sftp").await?;
@@ -91,15 +95,21 @@ impl Ssh {
     }
 }
 
-fn known_keys(file: Option<PathBuf>, target: &Target) -> Result<Vec<PublicKey>, Failure> {
-    let Some(file) = file else { return Ok(Vec::new()) };
-    let unreadable =
-        |cause: &dyn std::fmt::Display| format!("cannot read the `Host Key File` {}: {cause}", file.display());
-    // The library takes a file that it cannot open for an empty one.
-    policy::open(&file).map_err(|error| unreadable(&error))?;
-    let host = target.host.trim_matches(['[', ']']).to_ascii_lowercase();
-    let keys = known_host_keys_path(&host, target.port, &file).map_err(|error| unreadable(&error))?;
-    Ok(keys.into_iter().map(|(_, key)| key).collect())
+impl HostCheck {
+    fn read(file: Option<PathBuf>, is_strict: bool, target: &Target) -> Result<Self, Failure> {
+        let Some(file) = file else { return Ok(Self { known: Vec::new(), revoked: Vec::new(), is_strict }) };
+        let unreadable =
+            |cause: &dyn std::fmt::Display| format!("cannot read the `Host Key File` {}: {cause}", file.display());
+        // The library takes a file that it cannot open for an empty one, and passes over revocations.
+        let text = policy::read_to_string(&file).map_err(|error| unreadable(&error))?;
+        let revocations = text.lines().filter_map(|line| line.trim_start().strip_prefix("@revoked"));
+        let revoked =
+            revocations.map(|line| parse_public_key_base64(line.split_whitespace().nth(2).unwrap_or_default()));
+        let revoked = revoked.collect::<Result<_, _>>().map_err(|error| unreadable(&error))?;
+        let host = target.host.trim_matches(['[', ']']).to_ascii_lowercase();
+        let keys = known_host_keys_path(&host, target.port, &file).map_err(|error| unreadable(&error))?;
+        Ok(Self { known: keys.into_iter().map(|(_, key)| key).collect(), revoked, is_strict })
+    }
 }
 
 fn private_key(target: &Target) -> Result<Option<russh::keys::PrivateKey>, Failure> {

@@ -88,6 +88,10 @@ fn checks_the_host_key() {
     let (unknown, changed) = (server.known_hosts(1, "host"), server.known_hosts(server.port, "user"));
     put(&unknown).start().wait_for_fault("is not in the `Host Key File`");
     put(&changed).set("Strict Host Key Checking", false).start().wait_for_fault("differs from the known one");
+    let revoked = server.known_hosts(server.port, "host");
+    let line = std::fs::read_to_string(&revoked).unwrap();
+    std::fs::write(&revoked, format!("{line}\n@revoked {line}")).unwrap();
+    put(&revoked).start().wait_for_fault("is revoked");
     assert_eq!(server.root.read_dir().unwrap().count(), 0);
     assert_eq!(put(&server.known_hosts(server.port, "host-ecdsa")).run().routes(), ["success"]);
     let lenient = put(&unknown).set("Strict Host Key Checking", false);
