@@ -4,9 +4,7 @@
 //! writers and record processors that NiFi has jars for are in `records` instead.
 
 mod flow;
-#[allow(dead_code)]
 mod items;
-#[allow(dead_code)]
 mod run;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,3 +1,5 @@
+use std::path::{Path, PathBuf};
+
 use weir_rig::{damaged, evtx_chunk, evtx_file, evtx_records, filtered, python_program};
 use weir_testkit::Rig;
 
@@ -5,6 +7,15 @@ use crate::ParseEvtx;
 
 fn rig(granularity: &str) -> Rig {
     Rig::new(ParseEvtx::DESCRIPTOR).set("Granularity", granularity)
+}
+
+/// The folder of NiFi's sample logs, which neither a registry nor the corpus has.
+fn real_logs() -> Option<PathBuf> {
+    let folder = std::env::var_os("WEIR_EVTX_LOGS");
+    if folder.is_none() {
+        eprintln!("real logs are skipped: WEIR_EVTX_LOGS is not set");
+    }
+    folder.map(PathBuf::from)
 }
 
 fn log() -> Vec<u8> {
@@ -46,7 +57,7 @@ fn survives_damage(records: &[u8]) {
 #[test]
 fn damaged_records_are_read_or_set_aside() {
     survives_damage(&evtx_records("abc", 2));
-    let Some(folder) = weir_testkit::corpus("records/evtx") else { return };
+    let Some(folder) = real_logs() else { return };
     let chunk = std::fs::read(folder.join("1344_events.evtx")).unwrap().split_off(4096 + 512);
     survives_damage(&chunk[..crate::file::unsigned(&chunk[4..8]) as usize]);
 }
@@ -80,17 +91,23 @@ fn essence(xml: &str) -> Vec<String> {
     document.descendants().filter(|node| node.is_element() && !node.has_tag_name("string")).map(describe).collect()
 }
 
+fn agrees_with_python_evtx(file: &Path, events: usize) {
+    let out = rig("Chunk").input(std::fs::read(file).unwrap()).run();
+    let texts = out.texts("success");
+    assert_eq!((texts.concat().matches("</Event>").count(), out.on("bad chunk").len()), (events, 0));
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/peer.py");
+    let peer = filtered(python_program("python").arg(script).arg(file), b"");
+    let (ours, theirs) = (essence(&texts[0]), essence(&String::from_utf8(peer).unwrap()));
+    ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
+    assert_eq!(ours.len(), theirs.len());
+}
+
 #[test]
-fn reads_real_logs_as_python_evtx_does() {
-    let Some(folder) = weir_testkit::corpus("records/evtx") else { return };
-    for (name, events) in [("1344_events.evtx", 1344), ("3778_events_not_exported.evtx", 3778)] {
-        let out = rig("Chunk").input(std::fs::read(folder.join(name)).unwrap()).run();
-        let texts = out.texts("success");
-        assert_eq!((texts.concat().matches("</Event>").count(), out.on("bad chunk").len()), (events, 0));
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/peer.py");
-        let peer = filtered(python_program("python").arg(script).arg(folder.join(name)), b"");
-        let (ours, theirs) = (essence(&texts[0]), essence(&String::from_utf8(peer).unwrap()));
-        ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
-        assert_eq!(ours.len(), theirs.len());
-    }
+fn reads_logs_as_python_evtx_does() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, log()).unwrap();
+    agrees_with_python_evtx(file.path(), 6);
+    let Some(folder) = real_logs() else { return };
+    agrees_with_python_evtx(&folder.join("1344_events.evtx"), 1344);
+    agrees_with_python_evtx(&folder.join("3778_events_not_exported.evtx"), 3778);
 }
