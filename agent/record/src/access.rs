@@ -1,27 +1,22 @@
 //! Where schemas come from, and what is said about them beside the content: NiFi's access and write strategies.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use weir_api::prelude::*;
 use weir_api::{Property, Subject};
 
-use crate::{Encoder, Formats, Schema, Type, WriterService};
+use crate::{ConfluentEncoding, Encoder, Formats, Schema, SchemaRegistry, Type, WriterService};
 
 /// How many schemas that came in attributes are kept parsed.
 const PARSED_SCHEMAS: usize = 64;
-
-/// Schemas by name.
-pub struct SchemaRegistry(pub BTreeMap<String, Arc<Schema>>);
 
 /// The properties that give a reader or writer its schema. Each type has its own `Schema Access Strategy` beside them.
 #[derive(Clone, Properties)]
 #[inert("Schema Inference Cache", "inference keeps no cache")]
 #[inert("Schema Cache", "inference keeps no cache")]
-#[refused("Schema Version", "a registry of Avro schemas has one version of each")]
 #[refused("Schema Branch", "a registry of Avro schemas has no branches")]
-#[refused("Schema Reference Reader", "no registry of this build knows schemas by id")]
 pub struct GivenSchema {
     /// The registry that has the schema named by `Schema Name`.
     #[property]
@@ -32,6 +27,12 @@ pub struct GivenSchema {
     /// An Avro schema. In a native flow, giving one selects the strategy `schema-text-property`.
     #[property(default = "${avro.schema}")]
     schema_text: Expr,
+    /// The version of the named schema, in a registry that has several. The default is the latest.
+    #[property]
+    schema_version: Option<Expr>,
+    /// Says that the strategy `schema-reference-reader` means Confluent's encoding, which is the only one.
+    #[property(name = "Schema Reference Reader")]
+    _reference_reader: Option<Service<ConfluentEncoding>>,
 }
 
 /// The strategies that [`GivenSchema`] serves.
@@ -66,6 +67,12 @@ impl ReadStrategy {
 }
 
 impl GivenSchema {
+    /// The registry, for content that names its schema by id.
+    pub fn registry_of_ids(self) -> Result<Service<SchemaRegistry>> {
+        let registry = self.schema_registry.filter(|registry| registry.is_remote());
+        registry.ok_or("this strategy needs a ConfluentSchemaRegistry").or_blame("Schema Registry")
+    }
+
     /// `by` is what the strategy says; `None` if it has another source, which is then the result too.
     pub fn source(self, by: Option<By>, setup: &Setup<'_>) -> Result<Option<SchemaSource>> {
         let is_open = setup.dialect() == Dialect::Native && !setup.is_set("Schema Access Strategy");
@@ -76,11 +83,16 @@ impl GivenSchema {
             Some(By::Text) => ("Schema Text", self.schema_text, Origin::Text(Arc::default())),
             Some(By::Name) => {
                 let registry = self.schema_registry.ok_or("the strategy `schema-name` needs one");
-                ("Schema Name", self.schema_name, Origin::Registry(registry.or_blame("Schema Registry")?))
+                let registry = registry.or_blame("Schema Registry")?;
+                let version = self.schema_version.filter(|version| !version.expression().source().is_empty());
+                if version.is_some() && !registry.is_remote() {
+                    return Err(Error::property("Schema Version", "this registry has one version of each schema"));
+                }
+                ("Schema Name", self.schema_name, Origin::Registry(registry, version))
             }
         };
         let mut source = SchemaSource { expression, origin, part: None };
-        if source.expression.constant().is_some() {
+        if source.expression.constant().is_some() && !source.is_slow() {
             source.origin = Origin::Constant(source.get(&NoAttributes).or_blame(property)?);
         }
         Ok(Some(source))
@@ -99,7 +111,8 @@ pub struct SchemaSource {
 #[derive(Clone)]
 enum Origin {
     Constant(Arc<Schema>),
-    Registry(Service<SchemaRegistry>),
+    /// With the version.
+    Registry(Service<SchemaRegistry>, Option<Expr>),
     Text(Arc<Mutex<HashMap<String, Arc<Schema>>>>),
 }
 
@@ -107,6 +120,11 @@ impl SchemaSource {
     pub fn constant(schema: Arc<Schema>) -> Self {
         let expression = Expr::parse("").expect("the empty text is an expression");
         Self { expression, origin: Origin::Constant(schema), part: None }
+    }
+
+    /// Whether [`get`](Self::get) may ask a server.
+    pub fn is_slow(&self) -> bool {
+        matches!(&self.origin, Origin::Registry(registry, _) if registry.is_remote())
     }
 
     /// Gives the schema of the records in the outermost field of this name, in place of the whole.
@@ -137,10 +155,9 @@ impl SchemaSource {
         };
         match &self.origin {
             Origin::Constant(schema) => Ok(Arc::clone(schema)),
-            Origin::Registry(registry) => {
-                let name = text()?;
-                let schema = registry.0.get(&*name).cloned();
-                schema.ok_or_else(|| Error::invalid(format!("the registry has no schema `{name}`")))
+            Origin::Registry(registry, version) => {
+                let version = version.as_ref().map(|version| version.text(attributes)).transpose()?;
+                registry.named(&text()?, version.as_deref().map(str::trim).filter(|version| !version.is_empty()))
             }
             Origin::Text(parsed) => {
                 let (text, mut parsed) = (text()?, parsed.lock());
@@ -168,7 +185,6 @@ fn records_in(kind: &Type) -> Option<&Arc<Schema>> {
 /// The schema properties of every writer.
 #[derive(Clone, Properties)]
 #[inert("Schema Protocol Version", "it belongs to strategies that need a Hortonworks registry")]
-#[refused("Schema Reference Writer", "no registry of this build knows schemas by id")]
 pub struct WriteSchema {
     /// Which schema the records are written with.
     #[property(default = "inherit-record-schema")]
@@ -178,6 +194,9 @@ pub struct WriteSchema {
     /// What is said about the schema. The default is `avro-embedded` for Avro, and otherwise `no-schema`.
     #[property]
     schema_write_strategy: Option<Announcement>,
+    /// Says that the strategy `schema-reference-writer` means Confluent's encoding, which is the only one.
+    #[property(name = "Schema Reference Writer")]
+    _reference_writer: Option<Service<ConfluentEncoding>>,
 }
 
 #[derive(Choice, Clone, Copy)]
@@ -207,6 +226,13 @@ pub(crate) enum Announcement {
     /// The content is an Avro file, which has the schema in its header.
     #[choice(name = "avro-embedded", alias = "Embed Avro Schema")]
     Embedded,
+    /// The content starts with the schema's id in a ConfluentSchemaRegistry.
+    #[choice(
+        name = "confluent-encoded",
+        alias = "Confluent Schema Registry Reference",
+        alias = "schema-reference-writer"
+    )]
+    Confluent,
 }
 
 impl WriteSchema {

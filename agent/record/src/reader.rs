@@ -300,6 +300,6 @@ impl<D: Decoder> RecordReader for Typed<D> {
     }
 
     fn is_slow(&self) -> bool {
-        D::IS_SLOW
+        D::IS_SLOW || matches!(&self.schemas, Schemas::Given(source) if source.is_slow())
     }
 }

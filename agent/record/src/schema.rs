@@ -65,6 +65,8 @@ pub struct Schema {
     pub name: Option<String>,
     /// Its name in the registry that it came from.
     pub registered_as: Option<String>,
+    /// Its id there, if the registry gives ids.
+    pub registered_id: Option<u32>,
     /// The Avro text that it was read from, which says more than `fields` can.
     pub(crate) source: Option<Arc<str>>,
     /// Whether a type in `source` contains itself.
@@ -157,7 +159,7 @@ impl Schema {
     }
 
     fn fields_mut(&mut self) -> &mut Vec<Field> {
-        (self.source, self.is_recursive, self.registered_as, self.derived) = Default::default();
+        (self.source, self.is_recursive, self.registered_as, self.registered_id, self.derived) = Default::default();
         &mut self.fields
     }
 }

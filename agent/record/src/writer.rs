@@ -8,7 +8,10 @@ use weir_api::prelude::*;
 use weir_api::{ContentWriter, Subject};
 
 use crate::access::Announcement;
-use crate::{Conformer, Field, Formats, Mode, Reader, ReaderService, Recoder, Record, Records, Schema, SchemaSource};
+use crate::{
+    ConfluentEncoding, Conformer, Field, Formats, Mode, Reader, ReaderService, Recoder, Record, Records, Schema,
+    SchemaSource,
+};
 
 /// Output moves on to the content in pieces of this size.
 const PIECE: usize = 64 * 1024;
@@ -68,13 +71,15 @@ struct Format<E> {
 
 impl<E: Encoder> RecordWriter for Format<E> {
     fn is_slow(&self) -> bool {
-        E::IS_SLOW
+        E::IS_SLOW || self.source.as_ref().is_some_and(SchemaSource::is_slow)
     }
 
     fn prepare(&mut self, item: &dyn Subject) -> Result<Layout> {
         Ok(match &self.source {
             Some(source) => Layout::Given(source.get(item)?, Arc::clone(&self.formats)),
-            None if E::NEEDS_SCHEMA || self.announcement == Announcement::Text => Layout::Inherited,
+            None if E::NEEDS_SCHEMA || matches!(self.announcement, Announcement::Text | Announcement::Confluent) => {
+                Layout::Inherited
+            }
             None => Layout::Free,
         })
     }
@@ -84,6 +89,9 @@ impl<E: Encoder> RecordWriter for Format<E> {
     }
 
     fn begin(&mut self, schema: &Arc<Schema>, item: &dyn Subject, out: &mut Vec<u8>) -> Result<()> {
+        if self.announcement == Announcement::Confluent {
+            ConfluentEncoding::write(schema, out)?;
+        }
         self.encoder.begin(schema, item, out)
     }
 
@@ -97,7 +105,7 @@ impl<E: Encoder> RecordWriter for Format<E> {
             (Announcement::Name, None) => return Err(Error::invalid("the schema has no name in a registry to write")),
             (Announcement::Name, Some(name)) => item.set("schema.name", name),
             (Announcement::Text, _) => item.set("avro.schema", schema.to_avro()),
-            (Announcement::Nothing | Announcement::Embedded, _) => {}
+            (Announcement::Nothing | Announcement::Embedded | Announcement::Confluent, _) => {}
         }
         item.set("mime.type", self.encoder.mime_type());
         Ok(())

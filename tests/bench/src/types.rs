@@ -49,6 +49,7 @@ families! {
     gcp,
     hl7,
     image,
+    kafka,
     logs,
     netflow,
     transfer,

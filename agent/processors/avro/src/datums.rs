@@ -33,10 +33,10 @@ pub struct Datums {
 }
 
 impl Datums {
-    pub fn open_bare(&mut self, content: &Content) -> Result<()> {
+    /// The records start wherever the caller leaves the reader that is returned.
+    pub fn open_bare(&mut self, content: &Content) -> Result<&mut Box<dyn Seekable>> {
         self.close();
-        self.input = Some(content.seekable()?);
-        Ok(())
+        Ok(self.input.insert(content.seekable()?))
     }
 
     pub fn open_file(&mut self, content: &Content) -> Result<(&Header, Arc<AvroSchema>)> {

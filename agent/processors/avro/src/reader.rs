@@ -5,7 +5,8 @@ use weir_api::prelude::*;
 use weir_record::avro::AvroSchema;
 use weir_record::avro::container::MAGIC;
 use weir_record::{
-    By, Conformer, Formats, GivenSchema, Mode, ReaderService, Record, RecordReader, Schema, SchemaSource,
+    By, Conformer, Formats, GivenSchema, Mode, ReaderService, Record, RecordReader, Schema, SchemaRegistry,
+    SchemaSource,
 };
 
 use crate::datums::Datums;
@@ -42,20 +43,28 @@ enum Strategy {
     /// `Schema Text` is the schema.
     #[choice(name = "schema-text-property", alias = "Use 'Schema Text' Property")]
     Text,
+    /// The content starts with the id of a schema in `Schema Registry`, a ConfluentSchemaRegistry.
+    #[choice(
+        name = "confluent-encoded",
+        alias = "Confluent Content-Encoded Schema Reference",
+        alias = "schema-reference-reader"
+    )]
+    Confluent,
 }
 
 impl Provide for AvroReader {
     type Service = ReaderService;
 
     fn provide(self, setup: &mut Setup<'_>) -> Result<ReaderService> {
-        let by = match self.schema_access_strategy {
-            Strategy::Embedded => None,
-            Strategy::Name => Some(By::Name),
-            Strategy::Text => Some(By::Text),
+        let (source, registry) = match self.schema_access_strategy {
+            Strategy::Embedded => (self.given.source(None, setup)?, None),
+            Strategy::Name => (self.given.source(Some(By::Name), setup)?, None),
+            Strategy::Text => (self.given.source(Some(By::Text), setup)?, None),
+            Strategy::Confluent => (None, Some(self.given.registry_of_ids()?)),
         };
-        let source = self.given.source(by, setup)?;
         Ok(ReaderService::new(move || Reading {
             source: source.clone(),
+            registry: registry.clone(),
             datums: Datums::default(),
             stored: None,
             merged: None,
@@ -66,6 +75,8 @@ impl Provide for AvroReader {
 /// Records come with their types, so nothing is left to convert.
 struct Reading {
     source: Option<SchemaSource>,
+    /// Present if the content names its schema by id.
+    registry: Option<Service<SchemaRegistry>>,
     datums: Datums,
     stored: Option<Arc<AvroSchema>>,
     /// Present if the file holds a union of records.
@@ -74,6 +85,11 @@ struct Reading {
 
 impl RecordReader for Reading {
     fn open(&mut self, content: &Content, item: &dyn Subject, _: bool) -> Result<Arc<Schema>> {
+        if let Some(registry) = &self.registry {
+            let schema = registry.referred_to(self.datums.open_bare(content)?)?;
+            self.stored = Some(Arc::clone(schema.stored()?));
+            return Ok(schema);
+        }
         let Some(source) = &self.source else {
             let stored = self.stored.insert(self.datums.open_file(content)?.1);
             self.merged = stored.merged_records()?;
@@ -100,5 +116,9 @@ impl RecordReader for Reading {
 
     fn close(&mut self) {
         self.datums.close();
+    }
+
+    fn is_slow(&self) -> bool {
+        self.registry.is_some() || self.source.as_ref().is_some_and(SchemaSource::is_slow)
     }
 }

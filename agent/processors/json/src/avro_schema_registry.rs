@@ -41,7 +41,7 @@ impl Provide for AvroSchemaRegistry {
             Arc::make_mut(&mut schema).registered_as = Some(name.clone());
             Ok((name, schema))
         };
-        self.schemas.into_iter().map(read).collect::<Result<_>>().map(SchemaRegistry)
+        self.schemas.into_iter().map(read).collect::<Result<_>>().map(SchemaRegistry::Local)
     }
 }
 

@@ -151,6 +151,6 @@ impl Splitter for Validator {
     }
 
     fn is_slow(&self) -> bool {
-        self.reader.is_slow()
+        self.reader.is_slow() || self.source.as_ref().is_some_and(SchemaSource::is_slow)
     }
 }
