@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use weir_api::Field;
 use weir_api::prelude::*;
 use weir_kafka::{Access, Address};
 use weir_processors_http::time_limit;
@@ -142,8 +143,7 @@ impl Connection {
     pub fn client(&self, has_usual_broker: bool, setup: &mut Setup<'_>) -> Result<Client> {
         let mut client = match &self.service {
             Some(service) => {
-                let own = ["Kafka Brokers", "Security Protocol", "SSL Context Service", "Username"];
-                if let Some(property) = own.into_iter().find(|property| setup.is_set(property)) {
+                if let Some(property) = first_set(<Connecting as weir_api::Properties>::FIELDS, setup) {
                     return Err(Error::property(property, "with a Kafka Connection Service, give it there"));
                 }
                 let mut client = Client::clone(service);
@@ -159,6 +159,14 @@ impl Connection {
         client.access.client_id = checked_id(id, "Client Name")?;
         Ok(client)
     }
+}
+
+fn first_set(fields: &[Field], setup: &Setup<'_>) -> Option<&'static str> {
+    fields.iter().find_map(|field| match field {
+        Field::Property(property) => setup.is_set(property.name).then_some(property.name),
+        Field::Group(members) => first_set(members, setup),
+        _ => None,
+    })
 }
 
 #[derive(Choice, Clone, Copy, PartialEq)]

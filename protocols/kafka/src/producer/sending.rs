@@ -185,13 +185,18 @@ impl Producer {
                     verdicts.extend(batches.iter().map(|(place, _)| (*place, Code::NONE)));
                     continue;
                 }
-                // A broker that throttles us holds its answers back, in these versions or by not reading on.
                 let answer = connection.receive(Duration::ZERO).await?;
-                let mut codes = BTreeMap::new();
-                Reader(&answer).topics(|topic, index, answer| {
+                let (mut answer, mut codes) = (Reader(&answer), BTreeMap::new());
+                answer.topics(|topic, index, answer| {
                     codes.insert((topic, index as usize), answer.code()?);
                     answer.take(24).map(drop)
                 })?;
+                // In the older version, a broker that throttles us holds its answer back instead.
+                if let throttle @ 1.. = answer.count()?
+                    && is_zstd
+                {
+                    tokio::time::sleep(Duration::from_millis(throttle as u64)).await;
+                }
                 for &((topic, index), _) in batches {
                     let code = codes.get(&(&*self.topics[topic].name, index)).ok_or_else(malformed)?;
                     verdicts.push(((topic, index), *code));

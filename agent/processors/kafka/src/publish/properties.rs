@@ -238,6 +238,9 @@ impl Publishing {
             request_size: self.max_request_size.as_usize().min(64 * 1024 * 1024),
         };
         let cutting = self.cutting(generation, setup)?;
+        if given(&self.message_key_field).is_some() && !matches!(cutting, Cutting::Records(..)) {
+            setup.warn("Message Key Field", "it has no effect without a Record Reader; use Kafka Key");
+        }
         let addressing = self.addressing(generation, &cutting, settings.request_size, setup)?;
         Ok(Task::sink(Publisher {
             access: Arc::new(client.access),

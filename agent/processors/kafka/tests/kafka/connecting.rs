@@ -88,7 +88,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     for (rig, problem) in [
         (rig().dialect(Dialect::Java).set("security.protocol", "SASL_SSL"), "Kerberos"),
         (rig().set("Kerberos Principal", "device"), "Kerberos"),
-        (rig().set("Username", "device"), "Password"),
+        (rig().set("Username", "device"), "`password`"),
         (rig().dynamic("ssl.truststore.location", "store.jks"), "not supported"),
         (rig().set("Kafka Brokers", "host:port"), "`host:port`"),
         (get.dialect(Dialect::Java), "at least one broker"),

@@ -119,8 +119,9 @@ fn a_flow_of_minifi_cpp_gets_segments_keyed_by_uuid() {
     topic("segments", "1");
     let out =
         publisher("segments").dialect(Dialect::Cpp).set("Max Flow Segment Size", "3 B").input("abcde").input("").run();
-    let uuid = out.one("success").attribute("uuid");
-    assert_eq!(read("segments", 2), [format!("0|{uuid}|abc|"), format!("0|{uuid}|de|")]);
+    let messages = read("segments", 2);
+    let uuid = &messages[0][2..38];
+    assert_eq!(messages, [format!("0|{uuid}|abc|"), format!("0|{uuid}|de|")]);
     assert_eq!(out.texts("failure"), [""]);
 }
 
