@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use weir_api::prelude::*;
 use weir_api::{Property, Subject};
 
-use crate::{ConfluentEncoding, Encoder, Formats, Schema, SchemaRegistry, Type, WriterService};
+use crate::{ConfluentEncoding, Encoder, Formats, MAX_RECORD_SIZE, Schema, SchemaRegistry, Type, WriterService};
 
 /// How many schemas that came in attributes are kept parsed.
 const PARSED_SCHEMAS: usize = 64;
@@ -40,6 +40,8 @@ pub struct GivenSchema {
 pub enum By {
     Name,
     Text,
+    /// The id at the start of the content.
+    Reference,
 }
 
 /// The strategies of a reader that has none of its own.
@@ -54,6 +56,9 @@ pub enum ReadStrategy {
     /// `Schema Text` is the schema.
     #[choice(name = "schema-text-property", alias = "Use 'Schema Text' Property")]
     Text,
+    /// The content starts with the id of a schema in `Schema Registry`, a ConfluentSchemaRegistry.
+    #[choice(name = "confluent-encoded", alias = "schema-reference-reader")]
+    Confluent,
 }
 
 impl ReadStrategy {
@@ -62,6 +67,7 @@ impl ReadStrategy {
             Self::Infer => None,
             Self::Name => Some(By::Name),
             Self::Text => Some(By::Text),
+            Self::Confluent => Some(By::Reference),
         }
     }
 }
@@ -81,6 +87,10 @@ impl GivenSchema {
         let (property, expression, origin) = match implied.or(by) {
             None => return Ok(None),
             Some(By::Text) => ("Schema Text", self.schema_text, Origin::Text(Arc::default())),
+            Some(By::Reference) => {
+                let (expression, origin) = (self.schema_name.clone(), Origin::Reference(self.registry_of_ids()?));
+                ("Schema Registry", expression, origin)
+            }
             Some(By::Name) => {
                 let registry = self.schema_registry.ok_or("the strategy `schema-name` needs one");
                 let registry = registry.or_blame("Schema Registry")?;
@@ -113,6 +123,7 @@ enum Origin {
     Constant(Arc<Schema>),
     /// With the version.
     Registry(Service<SchemaRegistry>, Option<Expr>),
+    Reference(Service<SchemaRegistry>),
     Text(Arc<Mutex<HashMap<String, Arc<Schema>>>>),
 }
 
@@ -124,7 +135,7 @@ impl SchemaSource {
 
     /// Whether [`get`](Self::get) may ask a server.
     pub fn is_slow(&self) -> bool {
-        matches!(&self.origin, Origin::Registry(registry, _) if registry.is_remote())
+        matches!(&self.origin, Origin::Registry(registry, _) | Origin::Reference(registry) if registry.is_remote())
     }
 
     /// Gives the schema of the records in the outermost field of this name, in place of the whole.
@@ -134,7 +145,22 @@ impl SchemaSource {
     }
 
     pub fn get(&self, attributes: &dyn Subject) -> Result<Arc<Schema>> {
-        let whole = self.whole(attributes)?;
+        self.narrow(self.whole(attributes)?)
+    }
+
+    /// The schema, and what follows the reference to it if the content starts with one.
+    pub(crate) fn open(&self, content: &Content, attributes: &dyn Subject) -> Result<(Arc<Schema>, Option<Content>)> {
+        let Origin::Reference(registry) = &self.origin else { return Ok((self.get(attributes)?, None)) };
+        if content.len() > MAX_RECORD_SIZE as u64 {
+            return Err(Error::invalid("content that starts with the id of its schema may have 16 MiB"));
+        }
+        let (mut reader, mut rest) = (content.reader()?, Vec::new());
+        let schema = self.narrow(registry.referred_to(&mut reader)?)?;
+        reader.read_to_end(&mut rest)?;
+        Ok((schema, Some(rest.into())))
+    }
+
+    fn narrow(&self, whole: Arc<Schema>) -> Result<Arc<Schema>> {
         let Some(part) = &self.part else { return Ok(whole) };
         let mut pending = VecDeque::from([&whole]);
         while let Some(schema) = pending.pop_front() {
@@ -159,6 +185,7 @@ impl SchemaSource {
                 let version = version.as_ref().map(|version| version.text(attributes)).transpose()?;
                 registry.named(&text()?, version.as_deref().map(str::trim).filter(|version| !version.is_empty()))
             }
+            Origin::Reference(_) => Err(Error::invalid("only the content can say which schema it has")),
             Origin::Text(parsed) => {
                 let (text, mut parsed) = (text()?, parsed.lock());
                 if let Some(schema) = parsed.get(&*text) {

@@ -257,8 +257,9 @@ impl<D: Decoder> RecordReader for Typed<D> {
             Schemas::Inferred => self.infer(content, item)?,
             Schemas::Stated => self.schema = self.decoder.open(content, item, None)?.unwrap_or_default(),
             Schemas::Given(source) => {
-                self.schema = source.get(item)?;
-                self.decoder.open(content, item, Some(&self.schema))?;
+                let rest;
+                (self.schema, rest) = source.open(content, item)?;
+                self.decoder.open(rest.as_ref().unwrap_or(content), item, Some(&self.schema))?;
             }
         }
         Ok(Arc::clone(&self.schema))

@@ -249,7 +249,7 @@ fn inline(kind: &mut Value, namespace: &str, referred: &mut HashMap<String, Valu
     }
 }
 
-/// Tells AvroReader that content starts with the id of its schema. The strategy `confluent-encoded` needs no service.
+/// Tells a reader that content starts with the id of its schema. The strategy `confluent-encoded` needs no service.
 #[derive(Service)]
 pub struct ConfluentEncodedSchemaReferenceReader {}
 

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::json;
 use weir_http::testing::{FakeServer, reply};
 use weir_processors_avro::{AvroReader, AvroRecordSetWriter};
+use weir_processors_json::JsonTreeReader;
 use weir_processors_kafka::COMPONENTS;
 use weir_processors_records::ConvertRecord;
 
@@ -77,6 +78,11 @@ fn content_starts_with_the_id_of_its_schema() {
     assert_eq!(read("\0\0\0\0\x07\x02\x02"), Ok(format!("[{record}]")));
     assert!(read("\0\0\0\0\x08\x02").unwrap_err().contains("schema 8"));
     assert!(read(record).unwrap_err().contains("does not start with the id"));
+
+    let settings = [("Schema Access Strategy", "confluent-encoded")];
+    let json = converter().set("Record Writer", "json").service("Record Reader", JsonTreeReader::DESCRIPTOR, &settings);
+    let json = with_registry(json, "Record Reader", &server).input("\0\0\0\0\x07{\"unit\":\"F\",\"n\":\"1\"}");
+    assert_eq!(json.outcome(), Ok(format!("[{record}]")));
 }
 
 #[test]
