@@ -80,7 +80,7 @@ impl Addressing {
         let text = match self.usual_key {
             UsualKey::Absent => given,
             UsualKey::Attribute => given.or_else(|| item.get("kafka.key")),
-            UsualKey::Uuid => given.filter(|key| !key.is_empty()).or_else(|| item.get("uuid")),
+            UsualKey::Uuid => given.filter(|key| !key.is_empty()).or_else(|| Some(item.id().to_string().into())),
         };
         Ok(match text {
             None => None,
