@@ -2,8 +2,8 @@
 //!
 //! Everything binds to loopback. A fault of the rig itself is a panic that names its cause.
 
-mod azurite;
 mod aws;
+mod azurite;
 mod body_server;
 mod cable;
 mod damage;
@@ -38,8 +38,8 @@ mod wait;
 mod weekend;
 mod whois;
 
-pub use azurite::Azurite;
 pub use aws::AwsServer;
+pub use azurite::Azurite;
 pub use body_server::body_server;
 pub use cable::Cable;
 pub use damage::damaged;
