@@ -19,6 +19,7 @@ const RAW: [&str; 6] = ["iframe", "noembed", "noframes", "noscript", "plaintext"
 #[route(not_found, "The page, if nothing was.", name = "element not found")]
 #[route(invalid_html, "The page cannot be read, or the value would not stay text.", name = "invalid html", role = failure)]
 #[writes("NumElementsModified", "How many elements were found.")]
+#[inert("URL", "links are not resolved when a page is changed")]
 pub struct ModifyHtmlElement {
     #[property(flatten)]
     selecting: Selecting,

@@ -14,6 +14,7 @@ use crate::page::{Place, Selecting, insert};
 #[route(original, "The page without them, if something was found.")]
 #[route(not_found, "The page, if nothing was.", name = "element not found")]
 #[route(invalid_html, "The page is too large or not in its encoding.", name = "invalid html", role = failure)]
+#[inert("URL", "links are not resolved when a page is changed")]
 pub struct PutHtmlElement {
     #[property(flatten)]
     selecting: Selecting,

@@ -20,7 +20,13 @@ use crate::receiving::{Batching, Caller, Inbox, Joining, Protocol, TcpPort};
 #[writes("beats.sequencenumber", "The event's number, unless events are joined.")]
 #[writes("mime.type", "`application/json`.")]
 #[inert("Max Size of Message Queue", "senders are slowed, and nothing is dropped from a queue", unless = "10000")]
-#[inert("Worker Threads", "connections need no threads", alias = "Max Number of TCP Connections", unless = "2")]
+#[inert(
+    "Worker Threads",
+    "connections need no threads",
+    alias = "Max Number of TCP Connections",
+    alias = "Max Number of Worker Threads",
+    unless = "2"
+)]
 #[inert("Receive Buffer Size", "a message may have 16 MB", unless = "65507 B")]
 pub struct ListenBeats {
     #[property(flatten)]

@@ -22,7 +22,13 @@ use crate::receiving::{Batching, Caller, Inbox, Joining, LARGEST_MESSAGE, Protoc
 #[writes("relp.txnr", "The transaction number, unless messages are joined.")]
 #[writes("mime.type", "`text/plain`.")]
 #[inert("Max Size of Message Queue", "senders are slowed, and nothing is dropped from a queue", unless = "10000")]
-#[inert("Worker Threads", "connections need no threads", alias = "Max Number of TCP Connections", unless = "2")]
+#[inert(
+    "Worker Threads",
+    "connections need no threads",
+    alias = "Max Number of TCP Connections",
+    alias = "Max Number of Worker Threads",
+    unless = "2"
+)]
 #[inert("Receive Buffer Size", "a message may have 16 MB", unless = "65507 B")]
 pub struct ListenRelp {
     #[property(flatten)]

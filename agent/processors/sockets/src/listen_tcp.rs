@@ -24,7 +24,13 @@ use crate::receiving::{Batching, Caller, Delimited, Delimiting, Inbox, Joining, 
     cpp = "Messages stay apart, and an empty one is a FlowFile too."
 )]
 #[inert("Max Size of Message Queue", "senders are slowed, and nothing is dropped from a queue", unless = "10000")]
-#[inert("Worker Threads", "connections need no threads", alias = "Max Number of TCP Connections", unless = "2")]
+#[inert(
+    "Worker Threads",
+    "connections need no threads",
+    alias = "Max Number of TCP Connections",
+    alias = "Max Number of Worker Threads",
+    unless = "2"
+)]
 #[inert("Pool Receive Buffers", "all connections share one buffer", unless = "True")]
 #[inert(
     "Max Number of Receiving Message Handler Threads",

@@ -47,7 +47,7 @@ pub struct ReplaceText {
     /// The largest line, or the largest content that is searched as a whole.
     #[property(default = "1 MB", cpp_default = "16 MB", only = java)]
     maximum_buffer_size: Size,
-    /// What the strategy is applied to.
+    /// What the strategy is applied to. A flow of NiFi 1.9 that leaves it out meant `Entire text`, and must say so.
     #[property(default = "Line-by-Line")]
     evaluation_mode: Mode,
     /// Which lines it is applied to.

@@ -37,6 +37,7 @@ pub struct EvaluateXPath {
     #[property(default = "auto-detect")]
     return_type: ReturnType,
     /// Whether the content may have a DOCTYPE. It is passed over, and one that gives attributes defaults is an error.
+    /// NiFi 1.9 allowed one by default.
     #[property(name = "Allow DTD", alias = "Validate DTD", default = "false")]
     allows_doctype: bool,
     /// The name of an attribute, and the path of its value.
