@@ -225,7 +225,10 @@ fn next_row(lexer: &mut Lexer, text: &mut TextInput, row: &mut Row, most_lines: 
 
 fn fault(row: &Row, Rules(rules): &Rules, seen: &mut Seen, names_all: bool) -> Result<Option<String>> {
     if row.cells.len() != rules.len() {
-        return Ok(Some(format!("the row has {} values, not {}", row.cells.len(), rules.len())));
+        let is_undivided =
+            matches!(&row.cells[..], [cell] if cell.as_str().is_some_and(|it| it.contains([',', ';', '\t', '|'])));
+        let hint = if is_undivided { "; is `Delimiter Character` right?" } else { "" };
+        return Ok(Some(format!("the row has {} values, not {}{hint}", row.cells.len(), rules.len())));
     }
     let mut faults = Vec::new();
     for (column, (cell, rule)) in row.cells.iter().zip(rules).enumerate() {
