@@ -104,6 +104,7 @@ impl Provide for Jasn1Reader {
             reading: None,
             element: Vec::new(),
             text: String::new(),
+            holder: Value::Missing,
         }))
     }
 }
@@ -115,6 +116,8 @@ struct BerDecoder {
     reading: Option<(Arc<Plan>, Stream)>,
     element: Vec<u8>,
     text: String,
+    /// Holds the caller's record while it is filled.
+    holder: Value,
 }
 
 impl Decoder for BerDecoder {
@@ -147,9 +150,10 @@ impl Decoder for BerDecoder {
         if plan.is_wrapped {
             walk.value(plan.way.target, element, &mut record.reuse(&plan.schema)[0], 0)?;
         } else {
-            let mut value = Value::Record(std::mem::take(record));
-            walk.value(plan.way.target, element, &mut value, 0)?;
-            std::mem::swap(record, value.make_record());
+            std::mem::swap(record, self.holder.make_record());
+            let walked = walk.value(plan.way.target, element, &mut self.holder, 0);
+            std::mem::swap(record, self.holder.make_record());
+            walked?;
         }
         Ok(true)
     }

@@ -1,6 +1,6 @@
 //! Finds the element of each record, without ever holding the elements around it.
 
-use std::io::{self, Read};
+use std::io::{BufRead, BufReader};
 
 use weir_api::{Error, Result, Seekable};
 use weir_record::MAX_RECORD_SIZE;
@@ -84,29 +84,30 @@ struct Level {
 }
 
 pub struct Stream {
-    input: Box<dyn Seekable>,
+    /// Buffered again, so that a byte of a header costs no dynamic call.
+    input: BufReader<Box<dyn Seekable>>,
     position: u64,
     levels: Vec<Level>,
 }
 
 impl Stream {
     pub fn new(input: Box<dyn Seekable>) -> Self {
-        Self { input, position: 0, levels: Vec::new() }
+        Self { input: BufReader::with_capacity(1024, input), position: 0, levels: Vec::new() }
     }
 
     fn peek(&mut self) -> Result<Option<u8>> {
         Ok(self.input.fill_buf()?.first().copied())
     }
 
-    fn advance(&mut self) {
-        self.input.consume(1);
-        self.position += 1;
+    fn advance(&mut self, count: usize) {
+        self.input.consume(count);
+        self.position += count as u64;
     }
 
     fn header(&mut self, out: &mut Vec<u8>) -> Result<Header> {
         Header::read(|| {
             let byte = self.peek()?.ok_or_else(cut_off)?;
-            self.advance();
+            self.advance(1);
             out.push(byte);
             Ok(byte)
         })
@@ -127,10 +128,20 @@ impl Stream {
         if keeps && length.saturating_add(out.len() as u64) > MAX_RECORD_SIZE as u64 {
             return Err(Error::invalid("it is larger than 16 MiB; set Record Field to read its parts"));
         }
-        let mut contents = self.input.by_ref().take(length);
-        let count = if keeps { contents.read_to_end(out)? as u64 } else { io::copy(&mut contents, &mut io::sink())? };
-        self.position += count;
-        if count == length { Ok(()) } else { Err(cut_off()) }
+        let mut left = length;
+        while left > 0 {
+            let bytes = self.input.fill_buf()?;
+            let count = left.min(bytes.len() as u64) as usize;
+            if count == 0 {
+                return Err(cut_off());
+            }
+            if keeps {
+                out.extend_from_slice(&bytes[..count]);
+            }
+            self.advance(count);
+            left -= count as u64;
+        }
+        Ok(())
     }
 
     /// Puts the element of the next record in `out`. False at the end.
@@ -150,7 +161,7 @@ impl Stream {
                     match self.peek()? {
                         None => return Ok(false),
                         Some(byte) if byte == 0 || byte == 0xff && !is_private() => {
-                            self.advance();
+                            self.advance(1);
                             continue;
                         }
                         Some(_) => {}

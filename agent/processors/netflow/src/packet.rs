@@ -3,10 +3,26 @@
 use std::io::{BufRead, Read};
 
 use weir_api::{Error, Result};
+use weir_record::Text;
 
 /// A big-endian number of up to eight bytes.
 pub fn unsigned(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+/// An IPv4 address as text. `Ipv4Addr`'s own formatting would cost more than all other fields of a flow.
+pub fn dotted(address: u32) -> Text {
+    let (mut text, mut end) = ([b'.'; 16], 0);
+    for byte in address.to_be_bytes() {
+        // A leading zero is overwritten by the next digit.
+        for (digit, counts) in [(byte / 100, byte >= 100), (byte / 10 % 10, byte >= 10), (byte % 10, true)] {
+            text[end] = b'0' + digit;
+            end += usize::from(counts);
+        }
+        text[end] = b'.';
+        end += 1;
+    }
+    Text::from_utf8(&text[..end - 1]).expect("it is ASCII")
 }
 
 /// Reads the next packet of this version, whose `size` follows from its second number. False at the end.
@@ -29,4 +45,14 @@ pub fn next_packet(input: &mut dyn BufRead, version: u64, size: fn(u64) -> u64, 
         return Err(Error::invalid(format!("a packet is cut off after {} of its {size} bytes", packet.len())));
     }
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn addresses_are_spelt_as_the_standard_library_does() {
+        for address in (0..=255).flat_map(|byte| [[byte; 4], [byte, 0, !byte, 7]]).map(std::net::Ipv4Addr::from) {
+            assert_eq!(super::dotted(address.into()), address.to_string());
+        }
+    }
 }

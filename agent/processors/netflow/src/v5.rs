@@ -1,11 +1,8 @@
 //! ParseNetflowv5.
 
-use std::fmt::Write;
-use std::net::Ipv4Addr;
-
 use weir_api::prelude::*;
 
-use crate::packet::{next_packet, unsigned};
+use crate::packet::{dotted, next_packet, unsigned};
 
 /// NiFi's name for each field, and its size.
 type Layout = [(&'static str, usize)];
@@ -57,18 +54,19 @@ fn fields<'a>(layout: &'static Layout, mut bytes: &'a [u8]) -> impl Iterator<Ite
     layout.iter().map(move |&(name, size)| (name, unsigned(bytes.split_off(..size).unwrap_or_default()) as u32))
 }
 
+#[inline]
 fn write_value(name: &str, value: u32, quote: &str, out: &mut String) {
     match name {
-        "srcaddr" | "dstaddr" | "nexthop" => {
-            write!(out, "{quote}{}{quote}", Ipv4Addr::from(value)).expect("a string takes any text")
-        }
+        "srcaddr" | "dstaddr" | "nexthop" => out.extend([quote, &dotted(value), quote]),
         _ => out.push_str(itoa::Buffer::new().format(value)),
     }
 }
 
 fn write_object(layout: &'static Layout, bytes: &[u8], out: &mut String) {
     for (index, (name, value)) in fields(layout, bytes).enumerate() {
-        out.extend([if index == 0 { "{\"" } else { ",\"" }, name, "\":"]);
+        out.push_str(if index == 0 { "{\"" } else { ",\"" });
+        out.push_str(name);
+        out.push_str("\":");
         write_value(name, value, "\"", out);
     }
     out.push('}');

@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 use std::fmt::{Display, Write};
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::Ipv6Addr;
 
 use data_encoding::HEXLOWER;
 use jiff::Timestamp;
 use weir_record::{Text, Type, Value};
 
-use crate::packet::unsigned;
+use crate::packet::{dotted, unsigned};
 
-/// IANA's registry: the name of a type, then `number=name` for each element that has it.
+/// The name of a type, then `number=name` for each element that has it.
+///
+/// The numbers, names and types are those of IANA's registry "IPFIX Information Elements",
+/// <https://www.iana.org/assignments/ipfix>.
 const REGISTERED: &str = include_str!("elements.txt");
 /// RFC 5103 gives each registered element a twin for the other direction of a flow.
 const REVERSE: u32 = 29_305;
@@ -100,7 +103,7 @@ impl Kind {
                 let nanos = (((number() & 0xffff_ffff) * (1_000_000_000 / unit) + (1 << 31)) >> 32) * unit;
                 Value::Timestamp(Timestamp::new(seconds - NTP_EPOCH, nanos.min(999_999_999) as i32).ok()?)
             }
-            (Self::Ipv4, 4) => spelt(Ipv4Addr::from(number() as u32)),
+            (Self::Ipv4, 4) => Value::String(dotted(number() as u32)),
             (Self::Ipv6, 16) => spelt(Ipv6Addr::from(*bytes.first_chunk::<16>()?)),
             _ => return None,
         };
@@ -119,7 +122,7 @@ pub struct Elements(HashMap<Id, (String, Kind)>);
 impl Elements {
     pub fn registered() -> Self {
         let (mut known, mut kind) = (HashMap::new(), Kind::Octets);
-        for word in REGISTERED.split_ascii_whitespace() {
+        for word in REGISTERED.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_ascii_whitespace) {
             match word.split_once('=') {
                 Some((number, name)) => {
                     drop(known.insert((0, number.parse().expect("it is a number")), (name.into(), kind)))

@@ -226,9 +226,9 @@ impl Decoder for IpfixDecoder {
         loop {
             if let Some((id, template)) = state.current.as_ref().filter(|(_, it)| state.set.len() >= it.least_size) {
                 let (values, [time, sequence, domain]) = (record.reuse(&state.schema), state.header.map(i64::from));
-                values.fill(Value::Missing);
+                values[4..].fill_with(|| Value::Missing);
                 values[0] = Timestamp::from_second(time).map_or(Value::Null, Value::Timestamp);
-                values[1..4].clone_from_slice(&[sequence, domain, i64::from(*id)].map(Value::Int));
+                [values[1], values[2], values[3]] = [sequence, domain, i64::from(*id)].map(Value::Int);
                 let mut bytes = &state.message[state.set.clone()];
                 template.read(&mut bytes, &state.places, values)?;
                 state.set.start = state.set.end - bytes.len();
