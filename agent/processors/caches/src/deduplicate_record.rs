@@ -1,6 +1,7 @@
 //! DeduplicateRecord.
 
 mod keys;
+mod seen;
 
 use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -9,14 +10,15 @@ use weir_api::prelude::*;
 use weir_api::{ContentWriter, ErrorKind};
 use weir_record::{Reader, RecordIo, RecordPath, RecordSet, Writer};
 
-use self::keys::{Hashing, Seen, WithHash, write_key};
+use self::keys::{Hashing, WithHash, write_key};
+use self::seen::Seen;
 use crate::cache::{Cache, CacheService};
 use crate::client::{Client, own_keys};
 use crate::runner::{self, Job, Turn};
 
 /// Splits the records of an item into those that are new and those that have been seen, in this item or in any.
 ///
-/// An item may have four million distinct records, each of which takes about 20 bytes of memory meanwhile. Without a cache
+/// An item may have four million distinct records, each of which takes about 16 bytes of memory meanwhile. Without a cache
 /// service, the strategy `multiple` remembers the last million keys in the agent's store. An item that fails, or is
 /// interrupted by a power cut, leaves no key marked as seen; see [State and caches](../state-and-caches.md).
 ///

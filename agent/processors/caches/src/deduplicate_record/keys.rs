@@ -1,8 +1,6 @@
 //! The keys of records.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
 
 use ring::digest::{SHA256, SHA512, digest};
 use weir_api::Subject;
@@ -10,9 +8,6 @@ use weir_api::prelude::*;
 use weir_record::{Record, RecordPath, Value};
 
 const HASH_ATTRIBUTE: &str = "record.hash.value";
-const MOST_KEYS: usize = 4_000_000;
-/// Each grows by itself, so that growing never needs the memory twice.
-const SHARDS: usize = 20;
 
 #[derive(Clone, Copy, Choice)]
 pub enum Hashing {
@@ -29,65 +24,54 @@ pub enum Hashing {
 
 impl Hashing {
     pub fn of(self, values: &str) -> Cow<'_, str> {
-        match self {
-            Self::None => values.into(),
-            Self::Sha256 => hex::encode(digest(&SHA256, values.as_bytes())).into(),
-            Self::Sha512 => hex::encode(digest(&SHA512, values.as_bytes())).into(),
-        }
+        let hash = match self {
+            Self::None => return values.into(),
+            Self::Sha256 => digest(&SHA256, values.as_bytes()),
+            Self::Sha512 => digest(&SHA512, values.as_bytes()),
+        };
+        let mut digits = vec![0; 2 * hash.as_ref().len()];
+        hex::encode_to_slice(hash, &mut digits).expect("there are two digits for each byte");
+        String::from_utf8(digits).expect("digits are ASCII").into()
     }
 }
 
 /// Joins what tells a record from others.
 pub fn write_key(record: &Record, paths: &[(String, RecordPath)], names_fields: bool, key: &mut String) -> Result<()> {
     key.clear();
-    let mut push = |text: Option<&str>| {
-        match text {
-            Some(text) if text.contains(['~', '\\']) => *key += &text.replace('\\', r"\\").replace('~', r"\~"),
-            text => *key += text.unwrap_or(r"\0"),
-        }
-        key.push('~');
-    };
     for (name, path) in paths {
-        push(Some(name));
+        push_text(name, key);
         path.each(record, |selected| {
-            text_of(&selected.value()).inspect(|text| push(Some(text)));
+            let value = selected.value();
+            if !value.is_null() {
+                push_value(&value, key);
+            }
             Ok(())
         })?;
     }
     for (name, value) in record.iter().filter(|(_, value)| paths.is_empty() && !(names_fields && value.is_null())) {
         if names_fields {
-            push(Some(name));
+            push_text(name, key);
         }
-        push(text_of(value).as_deref());
+        push_value(value, key);
     }
     key.pop();
     Ok(())
 }
 
-fn text_of(value: &Value) -> Option<Cow<'_, str>> {
-    (!value.is_null()).then(|| value.to_text())
-}
-
-/// The keys of one item, as 96 bits of a keyed hash each.
-#[derive(Default)]
-pub struct Seen {
-    hasher: RandomState,
-    shards: [HashSet<([u8; 8], [u8; 4])>; SHARDS],
-    len: usize,
-}
-
-impl Seen {
-    /// Returns whether the key is new.
-    pub fn insert(&mut self, key: &str) -> Result<bool> {
-        let [one, other] = [false, true].map(|half| self.hasher.hash_one((half, key)));
-        let shard = (other >> 32) as usize % SHARDS;
-        let is_new = self.shards[shard].insert((one.to_le_bytes(), (other as u32).to_le_bytes()));
-        self.len += usize::from(is_new);
-        match self.len > MOST_KEYS {
-            true => Err(Error::invalid("the item has more than four million distinct records; split it first")),
-            false => Ok(is_new),
-        }
+fn push_value(value: &Value, key: &mut String) {
+    match value {
+        Value::Null | Value::Missing => key.push_str(r"\0~"),
+        Value::Int(whole) => push_text(itoa::Buffer::new().format(*whole), key),
+        other => push_text(&other.to_text(), key),
     }
+}
+
+fn push_text(text: &str, key: &mut String) {
+    match memchr::memchr2(b'~', b'\\', text.as_bytes()) {
+        Some(_) => key.push_str(&text.replace('\\', r"\\").replace('~', r"\~")),
+        None => key.push_str(text),
+    }
+    key.push('~');
 }
 
 /// An item as `Cache Identifier` sees it.

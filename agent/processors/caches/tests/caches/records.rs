@@ -18,6 +18,13 @@ fn each_item_is_sifted_by_itself() {
 }
 
 #[test]
+fn every_record_of_a_long_item_is_remembered() {
+    let input: String = (0..15_000).map(|id| format!("{{\"id\":{}}}\n", id % 8_000)).collect();
+    let out = deduplicating().input(&input).run();
+    assert_eq!(["non-duplicate", "duplicate"].map(|route| out.one(route).attribute("record.count")), ["8000", "7000"]);
+}
+
+#[test]
 fn records_that_only_look_alike_are_kept() {
     let inputs = [r#"[{"a":"x~y","b":"z"},{"a":"x","b":"y~z"}]"#, r#"[{"a":1}]"#, r#"[{"b":1}]"#];
     let out = inputs.iter().fold(deduplicating().set("Deduplication Strategy", "multiple"), Rig::input).run();
