@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use bzip2::write::BzEncoder;
 use flate2::write::{DeflateEncoder, ZlibEncoder};
 use lzma_rust2::{LzmaWriter, XzOptions, XzWriter};
+use zstd::stream::raw::{self, InBuffer, Operation, OutBuffer};
 
 use crate::Format;
 use crate::snappy::BlockWriter;
@@ -14,7 +15,8 @@ const XZ_WINDOW: u32 = 1024 * 1024;
 /// The mark, the method, no flags, no time, and an unknown system.
 const GZIP_HEADER: [u8; 10] = [0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 0, 0xFF];
 
-/// Compresses one stream after another. It takes its memory at the first write, and for gzip and deflate keeps it.
+/// Compresses one stream after another. It takes its memory at the first write, and keeps it for gzip, deflate and
+/// zstd.
 pub struct Compressor {
     format: Format,
     level: u32,
@@ -75,7 +77,7 @@ impl Compressor {
                 let frame = lz4_flex::frame::FrameInfo::new().block_size(lz4_flex::frame::BlockSize::Max64KB);
                 Box::new(lz4_flex::frame::FrameEncoder::with_frame_info(frame.content_checksum(true), out))
             }
-            Format::Zstd => Box::new(zstd::Encoder::new(out, level.max(1) as i32)?),
+            Format::Zstd => Box::new(Zstd { context: raw::Encoder::new(level.max(1) as i32)?, out }),
         })
     }
 }
@@ -109,7 +111,6 @@ single_use! {
     BlockWriter: get_mut, |mut it: Self| io::Result::Ok(std::mem::take(it.get_mut()));
     snap::write::FrameEncoder<Vec<u8>>: get_mut, |it: Self| it.into_inner().map_err(|error| error.into_error());
     lz4_flex::frame::FrameEncoder<Vec<u8>>: get_mut, Self::finish;
-    zstd::Encoder<'static, Vec<u8>>: get_mut, Self::finish;
 }
 
 /// Ends a stream of flate2, and readies the encoder and its buffer for the next.
@@ -129,6 +130,46 @@ impl Stream for ZlibEncoder<Vec<u8>> {
 
     fn end(mut self: Box<Self>, out: &mut Vec<u8>) -> io::Result<Option<Box<dyn Stream>>> {
         restart!(self, out);
+        Ok(Some(self))
+    }
+}
+
+/// The library's own writer cannot be used twice, and making a context costs far more than packing a small item.
+struct Zstd {
+    context: raw::Encoder<'static>,
+    out: Vec<u8>,
+}
+
+/// The free end of `out`, for zstd to append to.
+fn room(out: &mut Vec<u8>) -> OutBuffer<'_, Vec<u8>> {
+    out.reserve(32 * 1024);
+    let end = out.len();
+    OutBuffer::around_pos(out, end)
+}
+
+impl Write for Zstd {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut input = InBuffer::around(bytes);
+        while input.pos() < bytes.len() {
+            self.context.run(&mut input, &mut room(&mut self.out))?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        while self.context.flush(&mut room(&mut self.out))? > 0 {}
+        Ok(())
+    }
+}
+
+impl Stream for Zstd {
+    fn output(&mut self) -> &mut Vec<u8> {
+        &mut self.out
+    }
+
+    fn end(mut self: Box<Self>, out: &mut Vec<u8>) -> io::Result<Option<Box<dyn Stream>>> {
+        while self.context.finish(&mut room(&mut self.out), true)? > 0 {}
+        out.append(&mut self.out);
         Ok(Some(self))
     }
 }
