@@ -1,5 +1,7 @@
 //! SplitXml.
 
+use std::io::BufRead;
+
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 use weir_api::prelude::*;
@@ -34,7 +36,12 @@ impl Build for SplitXml {
         if !(1..MAX_DEPTH).contains(&depth) {
             return Err(Error::property("Split Depth", format!("it must be from 1 to {}", MAX_DEPTH - 1)));
         }
-        Ok(Task::splitter(XmlSplitter { depth, draft: Draft::new(setup.contents()), namespaces: Vec::new() }))
+        Ok(Task::splitter(XmlSplitter {
+            depth,
+            draft: Draft::new(setup.contents()),
+            namespaces: Vec::new(),
+            copied: 0,
+        }))
     }
 }
 
@@ -43,12 +50,15 @@ struct XmlSplitter {
     draft: Draft,
     /// The declarations of the open elements above the parts: the depth, the name and the value as it was spelt.
     namespaces: Vec<(usize, String, String)>,
+    /// The bytes that the parser has not seen.
+    copied: u64,
 }
 
 impl Splitter for XmlSplitter {
     fn split(&mut self, input: &mut Item, parts: &mut Parts) -> Result<Option<Route>> {
         self.draft.clear();
         self.namespaces.clear();
+        self.copied = 0;
         let mut parser = quick_xml::Reader::from_reader(Input::open(&input.content(), None)?);
         self.cut(&mut parser, input, parts).map_err(|error| {
             parser
@@ -56,7 +66,7 @@ impl Splitter for XmlSplitter {
                 .fault
                 .take()
                 .unwrap_or(error)
-                .context(format_args!("near byte {}", parser.buffer_position()))
+                .context(format_args!("near byte {}", parser.buffer_position() + self.copied))
         })?;
         fragments::finish(input, parts);
         Ok(Some(SplitXml::ORIGINAL))
@@ -105,7 +115,21 @@ impl XmlSplitter {
                     self.namespaces.retain(|(declared_at, ..)| *declared_at < depth);
                 }
             }
+            if depth > self.depth && depth < MAX_DEPTH && matches!(event, Event::Start(_) | Event::End(_)) {
+                self.copy_plain_elements(parser.get_mut())?;
+            }
         }
+    }
+
+    /// Takes elements from under the parser, which is between two tags and misses nothing, as they are balanced.
+    fn copy_plain_elements(&mut self, input: &mut Input) -> Result<()> {
+        while let Some([indent, name, text]) = input.plain_element() {
+            let length = indent.len() + 2 * name.len() + text.len() + "<></>".len();
+            self.draft.push(&input.fill_buf()?[..length])?;
+            input.consume(length);
+            self.copied += length as u64;
+        }
+        Ok(())
     }
 
     /// Checks a start tag, and if it is of a part writes it up to its closing bracket.
@@ -134,7 +158,7 @@ impl XmlSplitter {
     }
 
     fn write(&mut self, pieces: &[&str]) -> Result<()> {
-        pieces.iter().try_for_each(|piece| self.draft.push(piece.as_bytes()))
+        pieces.iter().filter(|piece| !piece.is_empty()).try_for_each(|piece| self.draft.push(piece.as_bytes()))
     }
 }
 
@@ -160,6 +184,8 @@ mod tests {
         let first = "<p:b n='1.50' xmlns='u' xmlns:p='w'>&lt;<![CDATA[<]]></p:b>";
         assert_eq!(parts(2, content), [first, "<p:b xmlns='u' xmlns:p='v'/>"]);
         assert!(parts(3, content).is_empty());
+        let row = "<a>\n <b>é</b><c></c> x <d>1&amp;</d><e>2</e>\n</a>";
+        assert_eq!(parts(1, format!("<r>{row}<f>3</f></r>")), [row, "<f>3</f>"]);
         assert_eq!(parts(1, b"<?xml version='1.0' encoding='ISO-8859-1'?><r><a>\xe9</a></r>"), ["<a>é</a>"]);
     }
 
@@ -170,6 +196,7 @@ mod tests {
             ("", "ends before"),
             ("<r><a/>", "ends before"),
             ("<r><a/></b>", "malformed"),
+            ("<r><a><b>1</b><b>2</c></a></r>", "near byte 22"),
             ("<r><a/></r><r/>", "more than one root"),
             ("<r><a b=1/></r>", "malformed"),
             ("<!DOCTYPE r [<!ENTITY e SYSTEM 'other.xml'>]><r><a>&e;</a></r>", "own entities"),
