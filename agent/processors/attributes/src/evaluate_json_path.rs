@@ -2,10 +2,11 @@ use std::ops::Range;
 
 use weir_api::prelude::*;
 use weir_api::{Property, ValueInfo};
-use weir_expr::json::{Json, Picker};
+use weir_expr::json::{Json, Key, Picker};
 use weir_expr::json_path::JsonPath;
 
 use crate::destination::Destination;
+use crate::json_stream::{self, string_too_long};
 
 /// Copies values out of JSON content, by paths such as `$.sensor.id`.
 ///
@@ -14,6 +15,7 @@ use crate::destination::Destination;
 /// first of several values and ignores the rest, this fails such content.
 ///
 /// Paths made only of names and indices are the quickest: they are read in one pass, with no copy of the document.
+/// If all paths are such, the content may have any size, and the 64 MB apply to each value that is copied.
 #[derive(Processor)]
 #[route(matched, "The values were copied.")]
 #[route(unmatched, "The path was not found, and the destination is the content.")]
@@ -107,9 +109,10 @@ impl Build for EvaluateJsonPath {
             self.return_type = ReturnType::Scalar;
         }
         let mut picker = Picker::default();
-        let places = self.paths.iter().map(|(_, path)| Some(picker.add(path.0.keys()?))).collect();
+        let keys: Option<Vec<_>> = self.paths.iter().map(|(_, path)| path.0.keys()).collect();
+        let places = keys.iter().flatten().map(|keys| picker.add(keys.clone())).collect();
         let (name, is_cpp) = (setup.name().to_owned(), setup.dialect() == Dialect::Cpp);
-        Ok(Task::transform(Evaluator { settings: self, name, is_cpp, picker, places, picked: Vec::new() }))
+        Ok(Task::transform(Evaluator { settings: self, name, is_cpp, keys, picker, places, picked: Vec::new() }))
     }
 }
 
@@ -117,39 +120,25 @@ struct Evaluator {
     settings: EvaluateJsonPath,
     name: String,
     is_cpp: bool,
+    /// The way of each path, if all are plain.
+    keys: Option<Vec<Vec<Key>>>,
     picker: Picker,
-    /// Each path's place in `picked`, if the picker can serve them all.
-    places: Option<Vec<usize>>,
+    /// Each plain path's place in `picked`.
+    places: Vec<usize>,
     picked: Vec<Option<Range<usize>>>,
 }
 
 impl Transform for Evaluator {
     fn apply(&mut self, item: &mut Item) -> Result<Route> {
-        let input = item.snapshot();
-        let bytes = input.read()?;
-        let text = str::from_utf8(&bytes).or_invalid("the content is not UTF-8")?;
-        if let Some(limit) = self.settings.max_string_length.map(Size::as_usize).filter(|limit| text.len() > *limit)
-            && longest_string(&Json::parse(text)?) > limit
-        {
-            return Err(Error::invalid(format!("the JSON has a string of more than {limit} characters")));
-        }
+        let longest = self.settings.max_string_length.map_or(usize::MAX, Size::as_usize);
         let mut all_found = true;
-        if let Some(places) = &self.places {
-            self.picker.pick(text, &mut self.picked)?;
-            for ((name, path), place) in self.settings.paths.iter().zip(places) {
-                let value = self.picked[*place].clone().map(|range| Json::parse(&text[range])).transpose()?;
+        if let (Some(keys), None) = (&self.keys, item.bytes()) {
+            for ((name, path), text) in self.settings.paths.iter().zip(json_stream::pick(item, keys, longest)?) {
+                let value = text.as_deref().map(Json::parse).transpose()?;
                 all_found &= self.write(name, path, value.as_ref(), item)?;
             }
         } else {
-            let document = Json::parse(text)?;
-            for (name, path) in &self.settings.paths {
-                let found = path.0.read(&document)?;
-                let value = match found.as_deref() {
-                    Some(Json::Array(all)) if self.is_cpp && path.0.lists_matches() && all.len() < 2 => all.first(),
-                    other => other,
-                };
-                all_found &= self.write(name, path, value, item)?;
-            }
+            all_found = self.evaluate_whole(item, longest)?;
         }
         let unmatched = !all_found && self.settings.destination == Destination::Content;
         Ok(if unmatched { EvaluateJsonPath::UNMATCHED } else { EvaluateJsonPath::MATCHED })
@@ -157,6 +146,35 @@ impl Transform for Evaluator {
 }
 
 impl Evaluator {
+    /// Says whether every path had a value.
+    fn evaluate_whole(&mut self, item: &mut Item, longest: usize) -> Result<bool> {
+        let input = item.snapshot();
+        let bytes = input.read()?;
+        let text = str::from_utf8(&bytes).or_invalid("the content is not UTF-8")?;
+        let (mut all_found, may_have_long_string) = (true, text.len() > longest);
+        if self.keys.is_some() && !may_have_long_string {
+            self.picker.pick(text, &mut self.picked)?;
+            for ((name, path), place) in self.settings.paths.iter().zip(&self.places) {
+                let value = self.picked[*place].clone().map(|range| Json::parse(&text[range])).transpose()?;
+                all_found &= self.write(name, path, value.as_ref(), item)?;
+            }
+            return Ok(all_found);
+        }
+        let document = Json::parse(text)?;
+        if may_have_long_string && longest_string(&document) > longest {
+            return Err(string_too_long(longest));
+        }
+        for (name, path) in &self.settings.paths {
+            let found = path.0.read(&document)?;
+            let value = match found.as_deref() {
+                Some(Json::Array(all)) if self.is_cpp && path.0.lists_matches() && all.len() < 2 => all.first(),
+                other => other,
+            };
+            all_found &= self.write(name, path, value, item)?;
+        }
+        Ok(all_found)
+    }
+
     /// Says whether there was a value.
     fn write(&self, name: &str, Path(path): &Path, value: Option<&Json<'_>>, item: &mut Item) -> Result<bool> {
         let EvaluateJsonPath { destination, return_type, not_found, null, .. } = self.settings;
@@ -279,6 +297,21 @@ mod tests {
         running.restart();
         running.unblock();
         assert!(running.settle().texts("matched") == [text]);
+    }
+
+    #[test]
+    fn large_content_is_checked_to_its_end() {
+        let start = format!("[{}", format!("{READING},").repeat(6000));
+        let ends: [&[u8]; 5] = [b"7]", b"7", b"\"\xff\"]", b"7]\xc3", br#""eleven long"]"#];
+        let rig = rig(&[TO_ATTRIBUTE, ("Max String Length", "10 B")], &[("a", "$[0].id"), ("b", "$[6000]")]);
+        let out =
+            ends.iter().fold(rig, |rig, end| rig.input([start.as_bytes(), end].concat())).unwired("failure").run();
+        assert_eq!(added(out.one("matched")), "a=zöe b=7");
+        let causes = ["closing bracket", "not UTF-8", "not UTF-8", "more than 10 characters"];
+        assert_eq!(out.dead_letters().len(), causes.len());
+        for (letter, cause) in out.dead_letters().iter().zip(causes) {
+            assert!(letter.attribute("dead.letter.reason").contains(cause), "{cause}");
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod core_attributes;
 mod destination;
 mod evaluate_json_path;
 mod extract_text;
+mod json_stream;
 mod log_attribute;
 mod log_message;
 mod logging;
