@@ -276,7 +276,9 @@ impl Session {
                     return;
                 }
             }
-            self.unsent.pop_front();
+            // A thread keeps hundreds of the blocks that it frees until it ends, and those of a manifest pin as many pages.
+            let sent = self.unsent.pop_front();
+            let _ = std::thread::Builder::new().spawn(move || drop(sent));
         }
     }
 
