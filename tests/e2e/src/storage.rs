@@ -116,7 +116,10 @@ fn a_full_disk_leaves_messages_of_any_size_with_the_broker() {
         let mut publisher = Publisher::connect(broker.port, 100);
         (0..count).for_each(|number| publisher.publish("plant/7", lines(number..number + 1, width).as_bytes()));
         publisher.flush();
-        agent.wait_until("the disk is full", |status| status.store.full);
+        // What a large message leaves free may be enough for the store itself.
+        agent.wait_until("the disk is full", |status| {
+            status.store.full || status.faults.iter().any(|fault| fault.message.contains("No space left"))
+        });
 
         agent.crash_and_restart();
         server.start();
