@@ -7,7 +7,7 @@ fn sized(length: usize) -> [u8; 4] {
 /// A file of `count` copies of a chunk.
 pub fn evtx_file(chunk: &[u8], count: u16) -> Vec<u8> {
     let mut header = [&b"ElfFile\0"[..], &[0; 4088]].concat();
-    header[42..44].copy_from_slice(&count.to_le_bytes());
+    header[40..44].copy_from_slice([4096, count].map(u16::to_le_bytes).as_flattened());
     let checksum = crc32fast::hash(&header[..120]);
     header[124..128].copy_from_slice(&checksum.to_le_bytes());
     [header, chunk.repeat(count.into())].concat()
