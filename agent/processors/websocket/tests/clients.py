@@ -22,6 +22,8 @@ with enter("ann:sesame", "/a") as a, enter("ann:sesame", "/b?x=1") as b:
     b.send("for b")
     print(a.recv(60))
     print(b.recv(60))
+    # The server's ping follows its message, and must be answered before the session ends.
+    assert a.ping().wait(60) and b.ping().wait(60)
     try:
         b.send("x" * 65537)
         b.recv(60)
