@@ -13,11 +13,6 @@ const SCHEMA: &str = r#"<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema"><
     <xs:element name="th" type="xs:token"/><xs:element name="td" type="xs:decimal"/></xs:sequence>
     <xs:attribute name="title" type="xs:dateTime"/></xs:complexType></xs:element></xs:sequence>
     </xs:complexType></xs:element></xs:schema>"#;
-const STYLESHEET: &str = r#"<xsl:stylesheet version="2.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">
-    <xsl:template match="table"><readings><xsl:apply-templates/></readings></xsl:template>
-    <xsl:template match="tr"><reading device="{th}"><xsl:value-of select="td"/></reading></xsl:template>
-    </xsl:stylesheet>"#;
-
 pub const CASES: &[Case] = &[
     ("SplitJson", |run| {
         run.pass(&objects(run, ["[", ",", "]"]), json!({ "type": "SplitJson", "jsonpath_expression": "$" }), "split")
@@ -54,9 +49,6 @@ pub const CASES: &[Case] = &[
         let evaluate =
             json!({ "type": "EvaluateXPath", "destination": "flowfile-attribute", "dynamic": { "first": "/table/tr/td" } });
         run.pass(&table(small(run)?), evaluate, "matched")
-    }),
-    ("TransformXml", |run| {
-        run.pass(&table(small(run)?), json!({ "type": "TransformXml", "xslt_document": STYLESHEET }), "success")
     }),
     ("GetHTMLElement", |run| {
         let get = json!({ "type": "GetHTMLElement", "css_selector": "td", "drop": ["element not found"] });

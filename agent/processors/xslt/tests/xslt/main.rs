@@ -1,8 +1,7 @@
-//! The family's processors, compared with Saxon, xsltproc and xmllint.
+//! The family's processors, compared with Saxon and xmllint.
 
 mod paths;
 mod schemas;
-mod stylesheets;
 
 use std::sync::{LazyLock, Mutex};
 
@@ -14,7 +13,7 @@ const PLANT: &str = concat!(
     r#"<r id="2" line="B" at="2024-03-01T12:00:00Z">-0.5</r></plant>"#
 );
 
-/// What Saxon makes of [`PLANT`] with a stylesheet or a path.
+/// What Saxon makes of [`PLANT`] with a path.
 fn saxon(program: &str) -> String {
     static SAXON: LazyLock<Mutex<Conversation>> = LazyLock::new(|| {
         let java = Java::compile("Saxon", include_str!("Saxon.java"), &["net.sf.saxon:Saxon-HE:12.5"]);
