@@ -1,4 +1,4 @@
-//! A transform on a thread of its own. Compiled schemas and stylesheets cannot change threads, and need a deep stack.
+//! A transform on a thread of its own. Compiled schemas and paths cannot change threads, and need a deep stack.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
